@@ -1,0 +1,1 @@
+"""Finding, checking and decoding data. Nothing here imports torch."""

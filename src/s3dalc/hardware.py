@@ -1,0 +1,66 @@
+"""Pick the device and precision, and set up the process for them."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import joblib
+import torch
+
+from s3dalc.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str  # of the backbone; the neck and heads are always fp32
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+
+def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+    available = [name for name, found in present.items() if found]
+    kind = available[0] if device == "auto" else device
+    if kind not in available:
+        raise InputError(f"device {device} is not available. Choose from: {', '.join(available)}.")
+    if precision == "auto":
+        precision = "bf16" if _has_fast_bf16(kind) else "fp32"
+    index = int(os.environ.get("LOCAL_RANK", 0)) if kind == "cuda" else None
+    return Hardware(torch.device(kind, index), precision)
+
+
+def _has_fast_bf16(kind: str) -> bool:
+    """Emulated bf16 is far slower than fp32, so only native support counts."""
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def cores() -> int:
+    """This process's share of the cores that the container or scheduler allows."""
+    return max(1, joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc returning each activation to the kernel, only to fault it back in next batch."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)
