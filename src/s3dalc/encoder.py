@@ -1,39 +1,16 @@
 """Run image files through the frozen part of a backbone."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from s3dalc.data.images import load_pixels
-from s3dalc.hardware import Hardware, cores, keep_freed_memory, torch_threads
+from s3dalc.hardware import Hardware, cores, keep_freed_memory, map_ahead, torch_threads
 
 # On a CPU, a batch's activations should stay in the cache; a GPU wants to be filled.
 PIXELS_PER_BATCH = {"cpu": 2 * 224**2, "mps": 32 * 224**2, "cuda": 64 * 224**2}
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def map_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """`map` in threads, holding only a few results at a time."""
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def decode(paths: Sequence[str], side: int) -> Tensor:

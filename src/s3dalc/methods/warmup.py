@@ -1,0 +1,27 @@
+"""Training on the sources alone (section 3.1 of the paper)."""
+
+import torch
+from torch import Tensor
+
+from s3dalc import equations
+from s3dalc.methods.base import Method
+from s3dalc.model import View
+
+
+class WarmUp(Method):
+    """Eq. 1 and 2. Every method starts from this."""
+
+    reads_target = False
+
+
+class Unadapted(Method):
+    """The warm-up as a result: no further step, only the weighted ensemble of Eq. 3 to 5."""
+
+    def refresh(self, target: View) -> dict[str, Tensor]:
+        self.model.source_weights.copy_(self.measure_weights(target))
+        return super().refresh(target)
+
+    def measure_weights(self, target: View) -> Tensor:
+        eta = equations.transferability(target.map_logits(equations.entropy))
+        weighed = torch.tensor([member.weigh_sources for member in self.members], device=eta.device)
+        return torch.where(weighed[:, None], equations.source_weights(eta), 1)
