@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -12,8 +13,9 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from s3dalc.errors import InputError
+from s3dalc.spec import BackboneSpec
 from s3dalc.store import file_digest
-from s3dalc.weights import BackboneSpec, weights_file
+from s3dalc.weights import weights_file
 
 
 class Normalise(nn.Module):
@@ -74,10 +76,10 @@ class GridPool(nn.Module):
 
 
 def load_backbone(
-    spec: BackboneSpec, trainable: str | int, weights: str | None = None
+    spec: BackboneSpec, trainable: str | int, pretrained: bool = True
 ) -> tuple[nn.Sequential, nn.Sequential]:
-    """The frozen stages and the trainable ones. `weights` says where the file is now."""
-    stages = _stages(_pretrained(spec, weights), spec)
+    """The frozen stages and the trainable ones."""
+    stages = _stages(_network(spec, weights_file(spec.name) if pretrained else None), spec)
     blocks = len(stages) - 2
     if isinstance(trainable, int) and trainable > blocks:
         choices = f"none, all or 1 to {blocks}" if blocks else "none or all"
@@ -88,13 +90,12 @@ def load_backbone(
     frozen, top = nn.Sequential(*stages[:cut]).eval(), nn.Sequential(*stages[cut:]).eval()
     _fold_batch_norms(frozen)
     for part in (frozen.requires_grad_(False), top):
-        part.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        part.to(memory_format=torch.channels_last)
     return frozen, top
 
 
-def _pretrained(spec: BackboneSpec, weights: str | None) -> Any:
-    file = weights_file(weights or spec.name)
-    if file_digest(file) != spec.sha256:
+def _network(spec: BackboneSpec, file: Path | None) -> Any:
+    if file and file_digest(file) != spec.sha256:
         raise InputError(
             f"{file} is not the backbone that this model needs: {spec.architecture} with SHA-256 "
             f"{spec.sha256}. Give that file as the backbone."
@@ -105,7 +106,7 @@ def _pretrained(spec: BackboneSpec, weights: str | None) -> Any:
     try:
         return timm.create_model(
             spec.architecture,
-            pretrained=True,
+            pretrained=file is not None,
             pretrained_cfg_overlay={"file": str(file), "custom_load": False},
             num_classes=0,
             **size,  # type: ignore[arg-type]

@@ -13,9 +13,9 @@ from s3dalc import distributed
 from s3dalc.data.domain import Domain
 from s3dalc.encoder import Encoder
 from s3dalc.errors import InputError
+from s3dalc.spec import BackboneSpec
 from s3dalc.store import code_key, key_of, require_space, store_root
 from s3dalc.tensorfile import load_tensors, save_tensors
-from s3dalc.weights import BackboneSpec
 
 SHARD_SECONDS = 20  # the most work that an interruption loses
 SHARD_BYTES = 2**28

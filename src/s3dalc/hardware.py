@@ -39,8 +39,8 @@ def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         raise InputError(f"device {device} is not available. Choose from: {', '.join(available)}.")
     if precision == "auto":
         precision = "bf16" if _has_fast_bf16(kind) else "fp32"
-    index = int(os.environ.get("LOCAL_RANK", 0)) if kind == "cuda" else None
-    return Hardware(torch.device(kind, index), precision)
+    name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind
+    return Hardware(torch.device(name), precision)
 
 
 def _has_fast_bf16(kind: str) -> bool:

@@ -11,8 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from s3dalc.errors import InputError
-
 PACKAGE = Path(__file__).parent
 
 
@@ -34,7 +32,8 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
 @cache
 def code_key(*modules: str) -> str:
     """A hash of source files, so that stored results never outlive the code that made them."""
-    return key_of([(PACKAGE / module).read_text(encoding="utf-8") for module in modules])
+    files = [file for pattern in modules for file in sorted(PACKAGE.glob(pattern))]
+    return key_of([file.read_text(encoding="utf-8") for file in files])
 
 
 def remove(path: Path) -> None:
@@ -73,7 +72,7 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder).free
     if needed > free:
-        raise InputError(
+        raise OSError(
             f"{purpose} needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB "
             "free. Make room, or set S3DALC_STORE to a folder on a larger disk."
         )

@@ -2,38 +2,27 @@
 
 import difflib
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from s3dalc.errors import InputError, listed
+from s3dalc.spec import BackboneSpec, names_a_file
 from s3dalc.store import file_digest, read_json
 
 CUT_RESNET = "resnet18_cut"  # for small, simple images, where the last layers only hurt
 CUT_RESNET_WEIGHTS = "resnet18.a1_in1k"
-WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 KNOWN_BY_SHAPE = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152",
                   "vit_small_patch14_dinov2", "vit_base_patch14_dinov2", "vit_large_patch14_dinov2",
                   "vit_small_patch16_224", "vit_base_patch16_224")  # fmt: skip
 
 
-@dataclass(frozen=True)
-class BackboneSpec:
-    """All that is needed to build the same backbone again."""
-
-    name: str  # a timm name, CUT_RESNET, or the absolute path of a weights file
-    architecture: str
-    sha256: str
-    image_size: int
-    cut: bool
-
-
 def identify(backbone: str, image_size: int | None) -> BackboneSpec:
     file = weights_file(backbone)
-    local, cut = _is_file_name(backbone), backbone == CUT_RESNET
+    local, cut = names_a_file(backbone), backbone == CUT_RESNET
     return BackboneSpec(
         name=str(file) if local else backbone,
         architecture=_architecture_of(file) if local else _timm_name(backbone),
@@ -44,25 +33,23 @@ def identify(backbone: str, image_size: int | None) -> BackboneSpec:
 
 
 def weights_file(backbone: str) -> Path:
-    if _is_file_name(backbone):
+    if names_a_file(backbone):
         file = Path(backbone).expanduser().absolute()
         if not file.is_file():
             raise InputError(f"backbone weights file {file} does not exist. Give its full path.")
         return file
-    repository = timm.get_pretrained_cfg(_timm_name(backbone)).hf_hub_id  # type: ignore[union-attr]
+    config: Any = timm.get_pretrained_cfg(_timm_name(backbone))
+    repository = config.hf_hub_id
     if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
         return Path(cached)
     try:
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # the hub client raises types from several libraries
         raise InputError(
-            f"cannot download backbone {backbone} ({type(error).__name__}). Fetch model.safetensors "
-            f"from https://huggingface.co/{repository} and give its path as the backbone."
+            f"cannot download backbone {backbone} ({type(error).__name__}). Fetch "
+            f"model.safetensors from https://huggingface.co/{repository} and give its path as "
+            "the backbone."
         ) from None
-
-
-def _is_file_name(backbone: str) -> bool:
-    return backbone.endswith(WEIGHTS_SUFFIXES) or "/" in backbone.removeprefix("timm/")
 
 
 def _timm_name(backbone: str) -> str:

@@ -13,6 +13,7 @@ from s3dalc.errors import InputError, listed
 MAX_WIDTH = 65_536
 MAX_NPZ_BYTES = 32 * 10**9
 MAX_MAGNITUDE = 1e15  # squares must stay finite in float32
+LABEL_TYPES = {"i": "int", "u": "int", "f": "float", "b": "bool"}
 
 
 def read_npz(file: Path) -> Domain:
@@ -53,7 +54,9 @@ def from_arrays(x: Any, y: Any, name: str, origin: str) -> Domain:
             f"{listed(np.flatnonzero(~usable).tolist())}. Fill or remove them."
         )
     labels = [""] * len(features) if y is None else _label_names(y, len(features), origin)
-    return Domain(name, origin, list(map(str, range(len(features)))), labels, features)
+    rows = list(map(str, range(len(features))))
+    label_type = LABEL_TYPES.get(np.asarray(y).dtype.kind, "str")
+    return Domain(name, origin, rows, labels, features, label_type=label_type)
 
 
 def _label_names(y: Any, rows: int, origin: str) -> list[str]:

@@ -18,6 +18,7 @@ class Domain:
     digests: list[str] = field(default_factory=list)  # of each item's content, once scanned
     # Other names that the layout suggests for the labels; `classes.py` decides between them.
     aliases: dict[str, str] = field(default_factory=dict)
+    label_type: str = "str"  # what the labels were before they became names
     layout_fault: str = ""  # why the labels cannot be trusted for training
 
     def __len__(self) -> int:

@@ -42,7 +42,7 @@ def read_folder(folder: Path) -> Domain:
             raise InputError(f"{folder} holds over {MAX_ITEMS:,} images, the limit. Split it.")
     if not files:
         raise InputError(f"{folder} holds no images. Expected <class>/<image> or loose images.")
-    wrappers = os.path.commonprefix([parts[:-1] for parts in files])
+    wrappers = os.path.commonprefix([parts[:-1] for parts in files])  # noqa: RUF071
     inner = [parts[len(wrappers) :] for parts in files]
     labels = [parts[0] if len(parts) > 1 else "" for parts in inner]
     return Domain(

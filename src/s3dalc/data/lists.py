@@ -21,7 +21,7 @@ MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL")
 Entry = tuple[str, str]
 
 
-def read_list(file: Path) -> Domain:
+def read_list(file: Path, image_root: Path | None = None) -> Domain:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{file} is over 1 GB, the limit for a list. Split it.")
     try:
@@ -32,8 +32,8 @@ def read_list(file: Path) -> Domain:
         raise InputError(f"{file} names {len(entries):,} images; expected 1 to {MAX_ITEMS:,}.")
     names = [name.replace("\\", "/") for name, _ in entries]
     # Benchmarks often keep their lists in a subfolder beside the images.
-    bases = (file.parent, file.absolute().parent.parent, Path())
-    base = next((b for b in bases if any((b / n).exists() for n in names[:20])), file.parent)
+    bases = [image_root] if image_root else [file.parent, file.absolute().parent.parent, Path()]
+    base = next((b for b in bases if any((b / n).exists() for n in names[:20])), bases[0])
     paths = [os.path.join(base, name) for name in names]
     labels = [re.sub(r"^(-?\d+)\.0$", r"\1", label) for _, label in entries]
     labels = ["" if label in MISSING else label for label in labels]

@@ -13,6 +13,7 @@ class Entry:
     reads: tuple[str, ...] = ()  # its own settings; a change to any other does not rerun it
     heads: int | None = None  # None for one per source
     shared_heads: bool = False  # every head learns from every source
+    builds_on: tuple[str, ...] = ()  # other modules here whose code decides its results
 
 
 METHODS = {
@@ -20,7 +21,12 @@ METHODS = {
     "s3dalc": Entry(
         "S³DA-LC", "s3dalc:S3dalc", (*THRESHOLD_SETTINGS, "target_loss", "target_batches")
     ),
-    "s3dalc_plus": Entry("S³DA-LC+", "s3dalc_plus:S3dalcPlus", THRESHOLD_SETTINGS),
+    "s3dalc_plus": Entry(
+        "S³DA-LC+",
+        "s3dalc_plus:S3dalcPlus",
+        THRESHOLD_SETTINGS,
+        builds_on=("s3dalc", "teacher", "neighbours"),
+    ),
     "dan": Entry("DAN", "dan:Dan", ("baseline_weight",), heads=1, shared_heads=True),
     "coral": Entry("Deep CORAL", "coral:Coral", ("baseline_weight",), heads=1, shared_heads=True),
     "mcd": Entry("MCD", "mcd:Mcd", ("baseline_weight",), heads=2, shared_heads=True),

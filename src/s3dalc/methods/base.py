@@ -46,9 +46,6 @@ class Method(nn.Module):
         """Update before a round, and after the last. Returns what to record, each [R, ...]."""
         return {"predictions": target.top()[1]}
 
-    def finish(self, target: View) -> None:
-        """A last change to the model, before the last refresh."""
-
     def target_draws(self) -> Tensor | None:
         """How often an epoch holds each target row. None means once."""
         return None

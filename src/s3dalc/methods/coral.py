@@ -16,7 +16,5 @@ def _covariance(rows: Tensor) -> Tensor:
 
 
 class Coral(Method):
-    default_weight = 100.0
-
     def target_loss(self, batch: Embedded) -> Tensor:
         return self.weight * coral_distance(batch.sources.flatten(0, 2), batch.target[0, 0])[None]

@@ -24,7 +24,7 @@ def _off_diagonal_mean(square: Tensor) -> Tensor:
 
 
 class Dan(Method):
-    default_weight = 3.0
+    default_weight = 0.3
 
     def target_loss(self, batch: Embedded) -> Tensor:
         return self.weight * squared_mmd(batch.sources.flatten(0, 2), batch.target[0, 0])[None]

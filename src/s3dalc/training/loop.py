@@ -45,7 +45,7 @@ def train(
     if progress.step:
         say(f"{phase.name}: going on from the checkpoint at step {progress.step}.")
     quiet = distributed.rank() > 0
-    with tqdm(None, phase.name, phase.steps, leave=False, mininterval=1, delay=3, unit="step",
+    with tqdm(None, phase.name, phase.steps, leave=False, mininterval=1, delay=10, unit="step",
               initial=progress.step, disable=quiet) as bar:  # fmt: skip
         while True:
             if progress.step == progress.round_end:
@@ -119,10 +119,7 @@ def _end_round(
         record |= {"target_loss": losses[0] / steps, "source_loss": losses[1] / steps}
         losses.zero_()
     if method.reads_target:
-        target = model.view(task.target)
-        if progress.step == phase.steps:
-            method.finish(target)
-        record |= method.refresh(target)
+        record |= method.refresh(model.view(task.target))
         record |= {"pseudo_labels": method.pseudo_labels, "source_weights": model.source_weights}
         if task.holdout is not None:
             record["holdout_predictions"] = model.view(task.holdout).top()[1]

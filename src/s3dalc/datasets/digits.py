@@ -13,7 +13,8 @@ SIDE = 32
 PER_CLASS = 100
 # The faces in matplotlib whose code points 48 to 57 really are digits.
 FONT_PATTERNS = ("DejaVuSans.ttf", "DejaVuSans-*", "DejaVuSansMono*", "DejaVuSerif.ttf",
-                 "DejaVuSerif-*", "STIXGeneral*", "cmb10*", "cmr10*", "cmss10*", "cmtt10*")  # fmt: skip
+                 "DejaVuSerif-*", "STIXGeneral*", "cmb10*", "cmr10*", "cmss10*",
+                 "cmtt10*")  # fmt: skip
 
 
 def build_digits(root: Path) -> None:

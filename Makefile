@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+# DVC's stages call `python`, which must be this environment's.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+export DVC_NO_ANALYTICS := 1
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: install repro test ui bench gpu
+
+install: $(VENV)/installed
+
+$(VENV)/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --requirement requirements.txt
+	$(VENV)/bin/python -m pip install --quiet --no-deps --editable .
+	touch $@
+
+repro: install
+	@test -e .git || { git init --quiet && echo "Made a git repository, which DVC needs."; }
+	$(VENV)/bin/dvc repro
+
+test: install
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+
+PORT ?= 5000
+ui: install
+	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(VENV)/bin/mlflow ui \
+		--backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port $(PORT) --workers 1
+
+bench: install
+	$(VENV)/bin/python -m benchmarks $(ARGS)
+
+# With the host's own Python, since a GPU host often has its own torch and no DVC.
+gpu:
+	$(PYTHON) -m pytest tests/test_gpu.py
+	$(PYTHON) -m benchmarks encoding step

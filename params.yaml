@@ -1,0 +1,47 @@
+# Change any of these with `dvc exp run -S name=value`. docs/settings.md explains each.
+# `auto` follows the dataset, the recipe or the size of the data; its usual value is in brackets.
+
+dataset: digits        # office31, office_home, domainnet, pacs, or /abs/my_domains
+data_path: auto        # a local archive or folder, in place of the download
+targets: auto          # every domain
+seeds: [0, 1, 2]
+methods: [warmup, s3dalc, s3dalc_plus]
+studies: auto          # baselines, ablations, sweeps, pseudo_labels, label_shift, tsne; or []
+recipe: default        # `paper` is the authors' fine-tuning recipe
+
+backbone: auto         # a timm name or a weights file (DINOv2-S; a cut ResNet-18 for Digits)
+trainable: auto        # none, all, or the number of last blocks (none)
+image_size: auto       # (224; 64 for the cut ResNet-18)
+neck: auto             # simple or paper (simple)
+neck_width: auto       # (256; 128 for up to 20 classes)
+dropout: auto          # (0.5)
+
+lr: auto               # (0.001)
+backbone_lr: auto      # (0.00003)
+adapt_lr_factor: auto  # (0.3)
+weight_decay: 0.0005
+batch_size: auto       # per domain (32)
+warmup_steps: auto     # (4 epochs, at least 300 steps)
+adapt_steps: auto      # (4 epochs, at least 300 steps)
+round_steps: auto      # a number or `epoch` (a tenth of adapt_steps)
+augment: auto          # none, light or paper, when trainable is all (light)
+
+tau: 0.9
+tukey_lambda: 1.5
+phi: auto              # fence, max or capped (fence)
+fixed_threshold: auto  # one threshold μ in place of δ (off)
+weigh_sources: true
+prior: auto            # mean or pooled (mean)
+strict_threshold: auto # (false)
+target_loss: auto      # ensemble or per_head (ensemble)
+target_batches: auto   # all or selected (all)
+baseline_weight: auto  # (each baseline's own)
+
+skip_unreadable: false
+device: auto           # cuda, mps or cpu
+precision: auto        # fp32 or bf16
+compile: auto
+workers: auto          # runs trained side by side (one per core, for a frozen backbone on a CPU)
+ranks: 1               # processes that share each run, one per GPU
+cache_gb: 8
+checkpoint_seconds: 60

@@ -1,0 +1,3 @@
+from s3dalc.cli import main
+
+main()

@@ -1,0 +1,88 @@
+"""Get a dataset's files onto the disk: build, download or unpack them, once."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from s3dalc.datasets.catalogue import Dataset
+from s3dalc.datasets.unpack import unpack
+from s3dalc.errors import InputError, say
+from s3dalc.store import atomic, code_key, key_of, remove, require_space, store_root
+
+
+def fetch(dataset: Dataset, data_path: str | None) -> list[Path]:
+    """The folders that hold the dataset's images and lists."""
+    if dataset.folder:
+        if data_path:
+            raise InputError(f"dataset is the folder {dataset.folder}, so set data_path=auto.")
+        return [dataset.folder]
+    if data_path:
+        return _local(dataset, Path(data_path).expanduser())
+    if dataset.generated:
+        return [_once(f"{dataset.name}-{code_key('datasets/digits.py')}", _generate)]
+    key = key_of([(file["name"], file.get("md5")) for file in dataset.files])
+    return [_once(f"{dataset.name}-{key}", lambda folder: _download_all(dataset, folder))]
+
+
+def _once(name: str, fill: Callable[[Path], None]) -> Path:
+    home = store_root() / "datasets" / name
+    home.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / "lock"):  # queued experiments start together
+        if not (home / "files").exists():
+            for abandoned in home.glob(".*"):
+                remove(abandoned)
+            with atomic(home / "files") as scratch:
+                scratch.mkdir()
+                fill(scratch)
+            remove(home / "downloads")
+    return home / "files"
+
+
+def _generate(folder: Path) -> None:
+    from s3dalc.datasets.digits import build_digits  # slow to import, and needed once
+
+    build_digits(folder)
+
+
+def _local(dataset: Dataset, path: Path) -> list[Path]:
+    if not (path.is_absolute() and path.exists()):
+        raise InputError(f"data_path {path} is not the absolute path of an archive or folder.")
+    named = [path / file["name"] for file in dataset.files if not _is_list(file["name"])]
+    archives = [path] if path.is_file() else [file for file in named if file.is_file()]
+    if not archives:
+        return [path]
+
+    def unpack_all(folder: Path) -> None:
+        for archive in archives:
+            unpack(archive, folder)
+
+    stamps = [(str(a.resolve()), a.stat().st_size, a.stat().st_mtime_ns) for a in archives]
+    unpacked = _once(f"{dataset.name}-{key_of(stamps)}", unpack_all)
+    return [unpacked, path] if path.is_dir() else [unpacked]
+
+
+def _is_list(name: str) -> bool:
+    return name.endswith(".txt")
+
+
+def _download_all(dataset: Dataset, folder: Path) -> None:
+    from s3dalc.datasets.download import download
+
+    downloads = folder.with_name("downloads")
+    needed = int(2e9 * dataset.gigabytes)
+    say(f"{dataset.title} needs about {needed / 1e9:.1f} GB to unpack, and half of that after.")
+    have = sum(file.stat().st_size for file in downloads.glob("*"))
+    require_space(downloads, needed - have, f"Downloading {dataset.title}")
+    for file in dataset.files:
+        if not (downloads / file["name"]).exists():
+            download(file["urls"], downloads / file["name"], file.get("md5"))
+    for file in (downloads / file["name"] for file in dataset.files):
+        if _is_list(file.name):
+            (folder / file.name).write_bytes(file.read_bytes())
+            continue
+        try:
+            unpack(file, folder)
+        except InputError:
+            file.unlink()  # damaged: every later run would trip over it
+            raise

@@ -1,0 +1,129 @@
+"""Find a dataset's domains in its folders, and read them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from s3dalc.data.classes import class_names, name_key, name_sources
+from s3dalc.data.domain import Domain
+from s3dalc.data.folders import is_clutter, walk_images
+from s3dalc.data.lists import LIST_SUFFIXES, PLAIN_LINE, read_list
+from s3dalc.data.reading import (
+    MAX_SOURCES,
+    check_distinct,
+    check_same_kind,
+    read_domain,
+    settle_target,
+)
+from s3dalc.data.scan import scan_all
+from s3dalc.datasets.catalogue import HOLDOUT, Dataset
+from s3dalc.errors import InputError, listed
+
+WRAPPER_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class Contents:
+    domains: list[Domain]
+    holdouts: list[Domain]  # one per domain, or none
+    classes: list[str]
+    skipped: dict[str, str]
+    root: Path
+
+
+def read_contents(dataset: Dataset, folders: Sequence[Path], skip_unreadable: bool) -> Contents:
+    holdouts: list[Domain] = []
+    if dataset.folder:
+        root, domains = _own_domains(dataset.folder)
+    else:
+        root, places = _benchmark_folders(dataset, folders[0])
+        if dataset.lists:
+            domains, holdouts = _listed_domains(dataset, root, folders)
+        else:
+            domains = [replace(read_domain(places[name]), name=name) for name in dataset.domains]
+    check_same_kind(domains)
+    _named(domains, root)  # fail on the layout before the slower scan
+    scanned, skipped = scan_all([*domains, *holdouts], skip_unreadable)
+    check_distinct(scanned)
+    domains, classes = _named(scanned[: len(domains)], root)
+    holdouts = [settle_target(holdout, classes) for holdout in scanned[len(domains) :]]
+    return Contents(domains, holdouts, classes, skipped, root)
+
+
+def _named(domains: Sequence[Domain], root: Path) -> tuple[list[Domain], list[str]]:
+    if not (labelled := [domain for domain in domains if domain.labelled]):
+        raise InputError(f"no domain in {root} has labels. Expected <domain>/<class>/<image>.")
+    sources = {source.name: source for source in name_sources(labelled)}
+    classes = class_names(list(sources.values()))
+    return [sources.get(d.name) or settle_target(d, classes) for d in domains], classes
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if p.is_dir() and not is_clutter(p.name))
+
+
+def _folders_below(folder: Path) -> Iterator[Path]:
+    level = [folder]
+    for _ in range(WRAPPER_DEPTH):
+        yield from level
+        level = [child for parent in level for child in _subfolders(parent)]
+    yield from level
+
+
+def _benchmark_folders(dataset: Dataset, top: Path) -> tuple[Path, dict[str, Path]]:
+    for root in _folders_below(top):
+        found = {name_key(folder.name): folder for folder in _subfolders(root)}
+        if all(name_key(name) in found for name in dataset.domains):
+            return root, {name: found[name_key(name)] for name in dataset.domains}
+    raise InputError(
+        f"data_path does not hold {dataset.title}'s folders {listed(list(dataset.domains))}. "
+        "Check that dataset and data_path belong together."
+    )
+
+
+def _listed_domains(
+    dataset: Dataset, root: Path, folders: Sequence[Path]
+) -> tuple[list[Domain], list[Domain]]:
+    def read(domain: str, split: str, name: str) -> Domain:
+        file = f"{domain}_{split}.txt"
+        places = (place / file for top in folders for place in _folders_below(top))
+        if not (found := next((place for place in places if place.is_file()), None)):
+            raise InputError(f"{file} is missing. Put {dataset.title}'s lists in data_path.")
+        return replace(read_list(found, root), name=name)
+
+    parts = [read(name, "train", name) for name in dataset.domains]
+    parts += [read(name, "test", HOLDOUT.format(name)) for name in dataset.domains]
+    if not all(part.aliases for part in parts):  # a list overrules a folder: keep its numbers
+        parts = [replace(part, aliases={}) for part in parts]
+    return parts[: len(dataset.domains)], parts[len(dataset.domains) :]
+
+
+def _own_domains(root: Path) -> tuple[Path, list[Domain]]:
+    """Each `.npz`, or else each subfolder. A list named like a subfolder gives its labels."""
+    files = sorted(p for p in root.iterdir() if p.is_file() and not is_clutter(p.name))
+    if arrays := [file for file in files if file.suffix.lower() == ".npz"]:
+        places = {file.stem: file for file in arrays}
+    else:
+        folders = _subfolders(root)
+        lists = {file.stem: file for file in files if _names_images(file)}
+        if len(folders) == 1 and len(lists) < 2 and not _has_loose_images(folders[0]):
+            return _own_domains(folders[0])
+        named = {f.name: lists.get(f.name, f) for f in folders}
+        places = lists if len(lists) > 1 and not named.keys() & lists.keys() else named
+    if not 2 <= len(places) <= MAX_SOURCES:
+        raise InputError(
+            f"{root} holds {len(places)} domain(s); give 2 to {MAX_SOURCES}, as "
+            "<domain>/<class>/<image>, <domain>.csv or <domain>.npz."
+        )
+    return root, [replace(read_domain(place), name=name) for name, place in places.items()]
+
+
+def _has_loose_images(folder: Path) -> bool:
+    return len(next(walk_images(str(folder)), ())) == 1
+
+
+def _names_images(file: Path) -> bool:
+    if file.suffix.lower() not in LIST_SUFFIXES or file.stem.lower().startswith("readme"):
+        return False
+    with file.open("rb") as opened:
+        return PLAIN_LINE.search(opened.read(4096).decode("ascii", "ignore")) is not None

@@ -1,0 +1,94 @@
+"""S³DA-LC+: the paper's heads and thresholds, on the probabilities of a shift-aware teacher."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from s3dalc import distributed
+from s3dalc.methods.base import Embedded
+from s3dalc.methods.s3dalc import S3dalc
+from s3dalc.methods.teacher import SourceClasses, teach
+from s3dalc.model import EMBEDDING_WIDTH, Model, View
+from s3dalc.settings import Settings
+from s3dalc.task import Source, Task
+
+TEACH_EVERY = 4  # rounds, while a backbone trains; frozen features need the teacher once
+TEACHER_WIDTH = 256
+ROWS_PER_SOURCE_CLASS = 200
+ROWS_FOR_COMPONENTS = 1024  # of the target, and of all sources together
+BALANCE = 0.5  # a class is drawn in proportion to its size to the power 1 − BALANCE
+
+
+class S3dalcPlus(S3dalc):
+    taught: Tensor  # the teacher's probabilities, [N, C]
+    rounds: Tensor
+
+    def __init__(self, model: Model, task: Task, members: Sequence[Settings]) -> None:
+        super().__init__(model, task, members)
+        self.task = task
+        self.register_buffer("taught", torch.zeros(len(task.target), task.classes))
+        self.register_buffer("rounds", torch.tensor(0))
+
+    def refresh(self, target: View) -> dict[str, Tensor]:
+        weights = self.measure_weights(target)
+        # A mean of 1, or unequal weights would only make the ensemble less sure.
+        self.model.source_weights.copy_(weights / weights.mean())
+        if self.rounds == 0 or (len(self.model.top) and self.rounds % TEACH_EVERY == 0):
+            self.taught.copy_(self.ask_teacher(target))
+            distributed.copy_from_first([self.taught])
+        self.rounds += 1
+        top, labels = self.taught.max(1)
+        self.select(0, self.settings, top, labels, alpha=top.new_zeros(1))
+        return {"predictions": target.top()[1], "thresholds": self.thresholds}
+
+    def ask_teacher(self, target: View) -> Tensor:
+        """On the CPU: it runs rarely, and not every device has its operations."""
+        model, task = self.model, self.task
+        p = target.map_ensemble(lambda logits: logits[0].softmax(-1).cpu(), rows_dim=0)
+        samples = [_sample_classes(source) for source in task.sources]
+        describe = self._description(samples)
+        sources = [(model.over(s.rows, describe).cpu(), s.labels) for s in samples]
+        features, embeddings = model.over(task.target, describe), target.embeddings[0, 0]
+        classes = SourceClasses.measure(sources, task.classes)
+        return teach(features.cpu(), embeddings.cpu(), p, classes, self.prior.cpu())
+
+    def _description(self, samples: list[Source]) -> Callable[[Tensor], Tensor]:
+        """What the teacher sees of an input: the main components of the backbone's features."""
+        model = self.model
+        if model.shape.width < EMBEDDING_WIDTH:  # cosines mean little there; the neck widens them
+            return lambda inputs: model.embed(inputs)[0, 0]
+        if model.shape.width <= TEACHER_WIDTH:
+            return model.features
+        seen = [s.rows.sample(-(-ROWS_FOR_COMPONENTS // len(samples))) for s in samples]
+        seen.append(self.task.target.sample(ROWS_FOR_COMPONENTS))
+        parts = [model.over(rows, model.features).cpu() for rows in seen]
+        components = _main_components(torch.cat(parts)).to(model.hardware.device)
+        return lambda inputs: model.features(inputs) @ components
+
+    def target_draws(self) -> Tensor:
+        labels = self.pseudo_labels[0]
+        sizes = (labels + 1).bincount(minlength=2).float()  # the unselected are counted first
+        return (labels >= 0) * (2 * (sizes[1:].max() / sizes[labels + 1]) ** BALANCE).round()
+
+    def target_loss(self, batch: Embedded) -> Tensor:
+        """Eq. 10 for each head, against the teacher's probabilities in place of their argmax."""
+        log_p, rows = self.model.heads(batch.target).log_softmax(-1), batch.target_rows
+        cross_entropy = -(self.taught[rows] * log_p).sum(-1)
+        return ((self.pseudo_labels[0, rows] >= 0) * cross_entropy).mean((1, 2))
+
+
+def _sample_classes(source: Source) -> Source:
+    shuffled = torch.randperm(len(source.labels), generator=torch.Generator().manual_seed(0))
+    by_class = shuffled[source.labels[shuffled].argsort(stable=True)]
+    parts = by_class.split(source.labels.bincount().tolist())
+    kept = torch.cat([part[:ROWS_PER_SOURCE_CLASS] for part in parts])
+    return Source(source.rows.keep(kept), source.labels[kept])
+
+
+def _main_components(rows: Tensor) -> Tensor:
+    """An orthonormal basis [D, TEACHER_WIDTH] by subspace iteration, with its own random draws."""
+    basis = torch.randn(rows.shape[1], TEACHER_WIDTH, generator=torch.Generator().manual_seed(0))
+    for _ in range(2):
+        basis = torch.linalg.qr(rows.T @ (rows @ basis)).Q
+    return basis

@@ -1,0 +1,1 @@
+"""Pages, tables and figures, for one fit and for a whole study."""

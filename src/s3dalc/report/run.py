@@ -1,0 +1,120 @@
+"""The folder that `s3dalc fit` leaves, with a report that is useful without target labels."""
+
+import io
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from s3dalc import runfiles
+from s3dalc.check import notes
+from s3dalc.data.images import load_pixels
+from s3dalc.fitting import Fit
+from s3dalc.hardware import cores, map_ahead
+from s3dalc.methods import METHODS
+from s3dalc.report.pages import data_uri, write_page
+from s3dalc.store import write_json
+
+EXAMPLES_PER_END = 4
+MAX_GALLERY_CLASSES = 400
+MAX_MATRIX_CLASSES = 70  # above this, the confusion matrix is a picture
+MAX_PICTURE_CLASSES = 2000
+THUMBNAIL_SIDE = 80
+
+
+def write_run(fit: Fit, folder: Path) -> None:
+    problem = fit.problem
+    fit.classifier.save(folder)
+    runfiles.write_predictions(
+        folder / runfiles.PREDICTIONS,
+        problem.target.paths,
+        problem.classes,
+        fit.predictions,
+        fit.confidence,
+    )
+    write_json(folder / runfiles.METRICS, fit.metrics)
+    write_page(
+        folder / runfiles.REPORT,
+        "run.html",
+        problem=problem,
+        metrics=fit.metrics,
+        method=METHODS[fit.metrics["method"]].title,
+        notes=list(notes(problem)),
+        classes=_class_rows(fit),
+        changes=_commonest_pairs(fit.warmup_predictions, fit.predictions, problem.classes),
+        gallery=_gallery(fit),
+        confusion=_confusion(fit) if problem.target.labelled else None,
+    )
+
+
+def _class_rows(fit: Fit) -> list[dict[str, Any]]:
+    names, metrics = fit.problem.classes, fit.metrics
+    before = np.bincount(fit.warmup_predictions, minlength=len(names))
+    after = np.bincount(fit.predictions, minlength=len(names))
+    confidence = np.bincount(fit.predictions, fit.confidence, len(names))
+    return [
+        {
+            "name": name,
+            "source_share": metrics["source_class_shares"][name],
+            "share": metrics["estimated_class_shares"][name],
+            "threshold": metrics.get("thresholds", {}).get(name),
+            "before": before[n],
+            "after": after[n],
+            "confidence": confidence[n] / after[n] if after[n] else None,
+        }
+        for n, name in enumerate(names)
+    ]
+
+
+def _commonest_pairs(first: np.ndarray, second: np.ndarray, names: list[str]) -> list[Any]:
+    differ = (first != second) & (first >= 0)
+    pairs = Counter(zip(first[differ].tolist(), second[differ].tolist(), strict=True))
+    return [(names[a], names[b], count) for (a, b), count in pairs.most_common(10)]
+
+
+def _gallery(fit: Fit) -> list[dict[str, Any]]:
+    target = fit.problem.target
+
+    def example(row: int) -> dict[str, Any]:
+        path = target.paths[row]
+        image = _thumbnail(path) if target.features is None else None
+        return {"path": Path(path).name, "confidence": fit.confidence[row], "image": image}
+
+    def examples(number: int) -> dict[str, Any]:
+        rows = np.flatnonzero(fit.predictions == number)
+        ranked = rows[np.argsort(-fit.confidence[rows], kind="stable")]
+        most = min(EXAMPLES_PER_END, (len(ranked) + 1) // 2)
+        return {
+            "name": fit.problem.classes[number],
+            "most": [example(row) for row in ranked[:most]],
+            "least": [example(row) for row in ranked[most:][-EXAMPLES_PER_END:]],
+        }
+
+    commonest = Counter(fit.predictions.tolist()).most_common(MAX_GALLERY_CLASSES)
+    return list(map_ahead(examples, sorted(number for number, _ in commonest), cores()))
+
+
+def _thumbnail(path: str) -> str:
+    return _embedded(load_pixels(path, THUMBNAIL_SIDE), "jpeg")
+
+
+def _embedded(pixels: np.ndarray, kind: str) -> str:
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, kind)
+    return data_uri(content.getvalue(), kind)
+
+
+def _confusion(fit: Fit) -> dict[str, Any]:
+    names, known = fit.problem.classes, fit.labels >= 0
+    confusion: dict[str, Any] = {"pairs": _commonest_pairs(fit.labels, fit.predictions, names)}
+    if len(names) <= MAX_PICTURE_CLASSES:
+        matrix = np.zeros((len(names), len(names)), dtype=int)
+        np.add.at(matrix, (fit.labels[known], fit.predictions[known]), 1)
+        shares = matrix / matrix.sum(1, keepdims=True).clip(1)
+        if len(names) <= MAX_MATRIX_CLASSES:
+            confusion |= {"counts": matrix.tolist(), "shares": shares.round(2).tolist()}
+        else:
+            confusion["picture"] = _embedded((255 * (1 - shares**0.5)).astype(np.uint8), "png")
+    return confusion

@@ -1,0 +1,126 @@
+"""Train a warm-up, or a stack of runs, and put the result in the store."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from s3dalc import distributed, equations, evaluation, keys
+from s3dalc.classifier import save_model
+from s3dalc.evaluation import Record, rounded
+from s3dalc.model import Model
+from s3dalc.store import atomic, key_of, store_root, write_json
+from s3dalc.study.artifacts import stored_run, stored_warmup
+from s3dalc.study.inputs import Answers, Inputs
+from s3dalc.study.plan import Run
+from s3dalc.task import Task
+from s3dalc.tensorfile import load_tensors, save_tensors
+from s3dalc.training.checkpoint import Checkpoint, Round
+from s3dalc.training.phases import adapt, warm_up
+
+Live = Callable[[Run, dict[str, Any]], None] | None  # told a run's curves so far
+
+
+def _checkpoint(runs: Sequence[Run], key: str) -> Checkpoint:
+    return Checkpoint(store_root() / "checkpoints" / key, runs[0].settings.checkpoint_seconds)
+
+
+def train_warmup(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
+    run = runs[0]
+    task, _ = inputs.task(run)
+    model, checkpoint = inputs.new_model(run, task), _checkpoint(runs, run.warmup_key)
+
+    def curve(rounds: list[Round]) -> list[dict[str, float]]:
+        return evaluation.curves(evaluation.member_records(rounds), np.empty(0))
+
+    observe = (lambda rounds: live(run, {"warmup_curve": curve(rounds)})) if live else None
+    rounds = warm_up(model, task, run.settings, checkpoint, observe)
+    if not distributed.rank():
+        save_tensors(stored_warmup(run.warmup_key), model.state_dict(), curve(rounds))
+        checkpoint.path.unlink(missing_ok=True)
+
+
+def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
+    """The runs share a warm-up and their batches, and train as members of one model."""
+    task, answers = inputs.task(runs[0])
+    model = inputs.new_model(runs[0], task)
+    state, warmup_curve = load_tensors(
+        inputs.artifacts.warmups / stored_warmup(runs[0].warmup_key).name
+    )
+    model.load_state_dict(state)
+
+    def observe(rounds: list[Round]) -> None:
+        for member, run in enumerate(runs if live else []):
+            records = evaluation.member_records(rounds, member)
+            curve = evaluation.curves(records, answers.target, answers.holdout)
+            live(run, {"warmup_curve": warmup_curve, "curve": curve})  # type: ignore[misc]
+
+    checkpoint = _checkpoint(runs, key_of([run.key for run in runs]))
+    model, rounds = adapt(model, task, [run.settings for run in runs], checkpoint, observe)
+    on_target = _predict(model, task, holdout=False)
+    scored = on_target if answers.holdout is None else _predict(model, task, holdout=True)
+    if distributed.rank():
+        return
+    for member, run in enumerate(runs):
+        records = evaluation.member_records(rounds, member)
+        result = _result(run, task, answers, records, *(values[member] for values in scored))
+        with atomic(stored_run(run.key)) as folder:
+            write_json(folder / "result.json", result | {"warmup_curve": warmup_curve}, indent=None)
+            if run.keeps_model:
+                used, label_type = keys.run_settings(run.settings), inputs.index["label_type"]
+                classes = inputs.classes(run)
+                save_model(folder, model.member(member), inputs.spec, classes, used, label_type)
+                back = task.target.order.argsort().numpy()
+                numbers, confidence = (values[member][back] for values in on_target)
+                np.savez(folder / "predictions.npz", numbers=numbers, confidence=confidence)
+    checkpoint.path.unlink(missing_ok=True)
+
+
+def _predict(model: Model, task: Task, holdout: bool) -> tuple[np.ndarray, np.ndarray]:
+    confidence, numbers = model.view(
+        task.holdout if holdout and task.holdout else task.target
+    ).top()
+    return numbers.cpu().numpy(), confidence.cpu().numpy()
+
+
+def _result(
+    run: Run,
+    task: Task,
+    answers: Answers,
+    records: Sequence[Record],
+    predictions: np.ndarray,
+    confidence: np.ndarray,
+) -> dict[str, Any]:
+    labels = answers.target if answers.holdout is None else answers.holdout
+    curve = evaluation.curves(records, answers.target, answers.holdout)
+    scores = evaluation.scores(predictions, confidence, labels)
+    if scores:
+        scores["oracle_accuracy"] = evaluation.oracle_accuracy(curve)
+    counted = {
+        "true": answers.target,
+        "predicted": records[-1]["predictions"],
+        "pseudo_labels": records[-1]["pseudo_labels"],
+    }
+    result = {
+        "scores": scores,
+        "curve": curve,
+        "counts": {k: evaluation.class_counts(v, task.classes) for k, v in counted.items()},
+    }
+    if run.settings.method == "s3dalc":
+        result["first_round"] = _first_thresholds(run, task, records[0]["predictions"])
+    return result
+
+
+def _first_thresholds(run: Run, task: Task, predictions: np.ndarray) -> dict[str, Any]:
+    """The paper's Figure 2: V/G after the warm-up, and δ under each Φ."""
+    settings = run.settings
+    prior = equations.source_prior(task.class_counts(), settings.prior == "pooled")
+    predicted = equations.predicted_distribution(torch.from_numpy(predictions), task.classes)
+    values = {
+        phi: equations.label_confidences(predicted, prior, settings.tau, phi, settings.tukey_lambda)
+        for phi in ("fence", "max")
+    }
+    return {
+        name: rounded(v.numpy()) for name, v in (values | {"ratios": predicted / prior}).items()
+    }

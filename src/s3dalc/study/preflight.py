@@ -1,0 +1,24 @@
+"""Find a bad backbone or device before a long download, without slowing every later run."""
+
+from pathlib import Path
+
+from s3dalc.settings import Settings
+from s3dalc.spec import names_a_file
+from s3dalc.store import file_digest, key_of, store_root, write_json
+
+
+def check_backbone(settings: Settings) -> str | None:
+    """Returns the SHA-256 of the weights if they are a local file."""
+    file = Path(settings.backbone).expanduser()
+    digest = file_digest(file) if names_a_file(settings.backbone) and file.is_file() else None
+    choices = [settings.backbone, digest, settings.trainable, settings.image_size, settings.device]
+    passed = store_root() / "checked" / key_of(choices)
+    if not passed.exists():
+        from s3dalc.backbone import load_backbone
+        from s3dalc.hardware import pick_hardware
+        from s3dalc.weights import identify
+
+        pick_hardware(settings.device)
+        load_backbone(identify(settings.backbone, settings.image_size), settings.trainable)
+        write_json(passed, choices)
+    return digest
