@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
-import joblib
 import torch
 
 from s3dalc.errors import InputError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+THREADS_AT_START = torch.get_num_threads()
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,10 +49,10 @@ def _has_fast_bf16(kind: str) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-@cache
 def cores() -> int:
-    """This process's share of the cores that the container or scheduler allows."""
-    return max(1, joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    """This process's share of the cores. torchrun leaves each rank one thread; we take more."""
+    ranks = os.environ.get("LOCAL_WORLD_SIZE")
+    return max(1, (os.cpu_count() or 1) // int(ranks)) if ranks else THREADS_AT_START
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import nn
 
 from s3dalc import distributed
 from s3dalc.errors import InputError
-from s3dalc.hardware import Hardware, keep_freed_memory, torch_threads
+from s3dalc.hardware import Hardware, cores, keep_freed_memory, torch_threads
 from s3dalc.methods import METHODS
 from s3dalc.methods.base import Method
 from s3dalc.methods.warmup import WarmUp
@@ -80,4 +80,4 @@ def _threads_for(model: Model) -> AbstractContextManager[None]:
     """A step on cached features is too small to share, and one thread repeats on any core count."""
     if len(model.top):
         keep_freed_memory()
-    return torch_threads(torch.get_num_threads() if len(model.top) else 1)
+    return torch_threads(cores() if len(model.top) else 1)

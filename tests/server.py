@@ -1,0 +1,37 @@
+"""A file server on loopback that can resume, drop connections and show quota pages."""
+
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def serve(files):
+    """`files` maps names to bytes. Yields the server: set `.most` to cut each reply short."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            content = files.get(self.path[1:])
+            if content is None:
+                self.send_error(404)
+                return
+            asked = self.headers.get("Range", "bytes=0-") if server.resumes else "bytes=0-"
+            start = int(asked.removeprefix("bytes=").rstrip("-"))
+            server.starts.append(start)
+            self.send_response(206 if start else 200)
+            self.send_header(
+                "Content-Type", "text/html" if content[:1] == b"<" else "application/zip"
+            )
+            self.send_header("Content-Length", str(len(content) - start))
+            self.end_headers()
+            self.wfile.write(content[start : server.stop_at][: server.most])
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.most, server.stop_at, server.resumes, server.starts = None, None, True, []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

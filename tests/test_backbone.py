@@ -1,0 +1,85 @@
+import shutil
+
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from torch.testing import assert_close
+
+from s3dalc import InputError, encoder
+from s3dalc.backbone import load_backbone
+from s3dalc.data.reading import read_domain
+from s3dalc.data.scan import scan
+from s3dalc.extractor import build_extractor
+from s3dalc.hardware import pick_hardware
+from s3dalc.weights import identify
+
+
+def randomised(name, folder):
+    """Fresh networks have zeroed or identity layers, which would hide a wrong split or fold."""
+    torch.manual_seed(0)
+    net = timm.create_model(name, num_classes=0).eval()
+    for key, tensor in net.state_dict().items():
+        if tensor.ndim == 1:
+            tensor.uniform_(0.5, 1) if key.endswith(("weight", "var")) else tensor.normal_(0, 0.1)
+    save_file(net.state_dict(), folder / f"{name}.safetensors")
+    return net, str(folder / f"{name}.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("name", "cuts"),
+    [("test_resnet", [1, 3]), ("test_vit", [1, 3]), ("test_convnext", []), ("test_vit3", [])],
+)
+def test_any_cut_computes_what_timm_does(tmp_path, name, cuts):
+    net, file = randomised(name, tmp_path)
+    pixels = torch.randint(256, (2, 160, 160, 3), dtype=torch.uint8)
+    mean, std = (torch.tensor(net.pretrained_cfg[key]) for key in ("mean", "std"))
+    expected = net(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
+    for trainable in ("none", "all", *cuts):
+        frozen, top = load_backbone(identify(file, 160), trainable)
+        assert_close(top(frozen(pixels)), expected, atol=1e-4, rtol=1e-4)
+        assert bool(list(top.parameters())) == (trainable != "none")
+    with pytest.raises(InputError, match="choose none"):
+        load_backbone(identify(file, 160), 99)
+
+
+def test_a_file_of_any_name_is_known_by_its_shapes(tmp_path):
+    torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "mine.pth")
+    spec = identify(str(tmp_path / "mine.pth"), 32)
+    assert spec.architecture == "resnet18"
+    assert load_backbone(spec, "none")[0](torch.zeros(1, 32, 32, 3)).shape == (1, 512)
+
+
+def test_bad_backbones(tmp_path, weights):
+    with pytest.raises(InputError, match=r"unknown backbone.*resnet50"):
+        identify("resnt50", None)
+    with pytest.raises(InputError, match="does not exist"):
+        identify("gone.safetensors", None)
+    wrong = shutil.copy(weights["vit"], tmp_path / "resnet18.safetensors")
+    with pytest.raises(InputError, match="cannot load"):
+        load_backbone(identify(str(wrong), None), "none")
+
+
+def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
+    decoded, load = [], encoder.load_pixels
+    monkeypatch.setattr(encoder, "load_pixels", lambda p, side: decoded.append(p) or load(p, side))
+    extractor = build_extractor(identify(weights["resnet"], 32), "none", pick_hardware("cpu"))
+
+    def encode():
+        decoded.clear()
+        return extractor.inputs(scan(read_domain(domains / "a"))[0]), len(decoded)
+
+    first, count = encode()
+    assert count == 24
+    (domains / "a/blue-jay/blu0.png").rename(domains / "a/blue-jay/blu00.png")
+    Image.new("RGB", (9, 9)).save(domains / "a/red fox/red7.png")
+    second, count = encode()
+    assert count == 1
+    assert torch.equal(first[:-1], second[:-1])
+    assert not torch.equal(first[-1], second[-1])
+    for shard in store.glob("encoded/*/*"):
+        shard.write_bytes(b"damaged")
+    third, count = encode()
+    assert count == 24
+    assert_close(third, second)

@@ -1,0 +1,103 @@
+import hashlib
+import io
+import random
+import shutil
+import tarfile
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from helpers import ROOT, write_domains
+from s3dalc import InputError
+from s3dalc.datasets.catalogue import find_dataset
+from s3dalc.datasets.digits import build_digits
+from s3dalc.datasets.download import download
+from s3dalc.datasets.fetch import fetch
+from s3dalc.datasets.layout import read_contents
+from s3dalc.datasets.manifest import describe
+from s3dalc.datasets.unpack import unpack
+from server import serve
+
+CONTENT = b"x" + random.Random(0).randbytes(500_000)
+MD5 = hashlib.md5(CONTENT).hexdigest()
+
+
+def test_dropped_connections_are_resumed(tmp_path):
+    with serve({"a": CONTENT}) as server:
+        server.most = 200_000
+        download([f"{server.url}/a"], tmp_path / "a", MD5)
+    assert (tmp_path / "a").read_bytes() == CONTENT
+    assert server.starts == sorted(set(server.starts))
+    assert len(server.starts) > 2
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_failed_download_goes_on_next_time(tmp_path, resumes):
+    with serve({"a": CONTENT}) as server:
+        server.stop_at = 300_000
+        with pytest.raises(InputError, match="data_path"):
+            download([f"{server.url}/a"], tmp_path / "a", MD5)
+        assert not (tmp_path / "a").exists()
+        server.stop_at, server.resumes = None, resumes
+        download([f"{server.url}/a"], tmp_path / "a", MD5)
+    assert (tmp_path / "a").read_bytes() == CONTENT
+    assert (server.starts[-1] > 0) == resumes
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("quota", "quota"), ("wrong", "checksum"), ("gone", "404")]
+)
+def test_a_bad_reply_is_not_kept_and_a_mirror_is_tried(tmp_path, name, cause):
+    with serve({"quota": b"<html>Quota</html>", "wrong": CONTENT[1:], "mirror": CONTENT}) as server:
+        with pytest.raises(InputError, match=f"(?s){cause}.*by hand"):
+            download([f"{server.url}/{name}"], tmp_path / "a", MD5)
+        assert not list(tmp_path.iterdir())
+        download([f"{server.url}/{name}", f"{server.url}/mirror"], tmp_path / "a", MD5)
+    assert (tmp_path / "a").read_bytes() == CONTENT
+
+
+def test_members_outside_the_folder_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped:
+        zipped.writestr("../out.png", "x")
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        tar.addfile(tarfile.TarInfo("../out.png"), io.BytesIO())
+    with tarfile.open(tmp_path / "link.tar", "w") as tar:
+        link = tarfile.TarInfo("link")
+        link.type, link.linkname = tarfile.SYMTYPE, "../a.zip"
+        tar.addfile(link)
+    for name in ("a.zip", "a.tar", "link.tar"):
+        with pytest.raises(InputError, match="outside"):
+            unpack(tmp_path / name, tmp_path / "in")
+    assert not (tmp_path / "out.png").exists()
+
+
+def test_the_space_needed_is_checked_before_any_download(store):
+    huge = replace(find_dataset("domainnet", ROOT / "datasets"), gigabytes=10**6, files=[])
+    with pytest.raises(OSError, match=r"needs 2000000\.0 GB"):
+        fetch(huge, None)
+    assert not list(store.glob("datasets/*/files"))
+
+
+@pytest.mark.parametrize("spelling", ["Real World", "Real_World", "RealWorld"])
+def test_an_archive_and_its_folder_give_the_same_record(tmp_path, spelling):
+    dataset = find_dataset("office_home", ROOT / "datasets")
+    write_domains(tmp_path / "top/wrapper", ("Art", "Clipart", "Product", spelling), per_class=1)
+    archive = shutil.make_archive(tmp_path / "copy", "gztar", tmp_path / "top")
+    first, second = (
+        describe(dataset, read_contents(dataset, fetch(dataset, path), False), downloaded=False)
+        for path in (archive, str(tmp_path / "top"))
+    )
+    assert first == second
+    assert list(first["domains"]) == ["Art", "Clipart", "Product", "Real World"]
+    assert first["title"] == "Office-Home (12 images)"
+    assert str(tmp_path) not in str(first)
+
+
+def test_digits_are_the_same_every_time(tmp_path):
+    built = []
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        build_digits(folder)
+        built.append({f.relative_to(folder): f.read_bytes() for f in folder.glob("*/*/*")})
+    assert built[0] == built[1]
+    assert len(set(built[0].values())) == 4000

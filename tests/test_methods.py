@@ -1,0 +1,170 @@
+import copy
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import tensor
+from torch.testing import assert_close
+
+from helpers import NO_CHECKPOINT, blobs, warmed_up
+from s3dalc import S3DALC
+from s3dalc.methods import METHODS, neighbours, teacher
+from s3dalc.methods.coral import coral_distance
+from s3dalc.methods.dan import BANDWIDTHS, squared_mmd
+from s3dalc.methods.decision import cluster_labels, information_loss
+from s3dalc.methods.mcd import discrepancy, reverse_gradient
+from s3dalc.methods.simpal import agreed_labels
+from s3dalc.training.phases import adapt
+
+SHORT = {"warmup_steps": 60, "adapt_steps": 40}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_learns_and_never_sees_target_labels(method):
+    *sources, (x, y) = blobs()
+    fits = [
+        S3DALC(method=method, **SHORT).fit(sources, target)
+        for target in ((x, y), (x, np.random.default_rng(0).permutation(y)), x)
+    ]
+    assert fits[0].metrics_["accuracy"] > 85 > 50 > fits[1].metrics_["accuracy"]
+    for other in fits[1:]:
+        assert np.array_equal(other.predict_proba(x), fits[0].predict_proba(x))
+
+
+@pytest.mark.parametrize("method", ["s3dalc", "s3dalc_plus"])
+def test_the_order_of_rows_changes_nothing(method):
+    data = blobs()
+    first, second = (
+        S3DALC(method=method, **SHORT).fit(some[:2], some[2]).predict_proba(data[2][0])
+        for some in (data, [(x[::-1], y[::-1]) for x, y in data])
+    )
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tau": 0.5},
+        {"tukey_lambda": 3},
+        {"phi": "max"},
+        {"fixed_threshold": 0.3},
+        {"weigh_sources": False},
+        {"target_loss": "per_head"},
+        {"target_batches": "selected"},
+        {"round_steps": "epoch"},
+        {"prior": "pooled"},
+    ],
+)
+def test_each_setting_of_the_method_has_an_effect(change):
+    data = blobs(spread=0.2)
+    data[0] = data[0][0][:50], data[0][1][:50]
+    model, task, settings = warmed_up(data, method="s3dalc")
+    usual, changed = (
+        adapt(copy.deepcopy(model), task, [chosen], NO_CHECKPOINT)[0].heads.weight
+        for chosen in (settings, replace(settings, **change))
+    )
+    assert not torch.equal(usual, changed)
+
+
+def test_stacked_runs_equal_runs_on_their_own():
+    model, task, settings = warmed_up(blobs(spread=0.25), method="s3dalc")
+    changes = [{"tau": 0.3}, {"fixed_threshold": 0.8}, {"weigh_sources": False}, {"phi": "max"}]
+    members = [replace(settings, **change) for change in changes]
+    stacked, together = adapt(copy.deepcopy(model), task, members, NO_CHECKPOINT)
+    for index, member in enumerate(members):
+        alone, rounds = adapt(copy.deepcopy(model), task, [member], NO_CHECKPOINT)
+        assert_close(stacked.member(index).state_dict(), alone.state_dict())
+        assert torch.equal(together[-1]["pseudo_labels"][index], rounds[-1]["pseudo_labels"][0])
+
+
+@pytest.mark.parametrize("given", [{"method": "s3dalc"}, {"target_batches": "selected"}])
+def test_with_nothing_selected_only_the_sources_train(given):
+    never = {"method": "s3dalc", "fixed_threshold": 1, "strict_threshold": True}
+    model, task, settings = warmed_up(blobs(), **never | given)
+    last = adapt(model, task, [settings], NO_CHECKPOINT)[1][-1]
+    assert (last["pseudo_labels"] == -1).all()
+    assert last["target_loss"] == 0 < last["source_loss"]
+
+
+def test_mmd_matches_its_definition():
+    source, target = tensor([[0.0], [1.0]]), tensor([[3.0], [3.0]])
+    scale = (1 + 9 + 9 + 4 + 4 + 0) / 6
+
+    def kernel(distance):
+        return np.mean([math.exp(-(distance**2) / (scale * width)) for width in BANDWIDTHS])
+
+    expected = kernel(1) + kernel(0) - (kernel(3) + kernel(2))
+    assert squared_mmd(source, target).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_coral_compares_covariances_and_ignores_means():
+    source, target = torch.randn(2, 9, 3, generator=torch.Generator().manual_seed(0))
+    expected = (source.T.cov() - target.T.cov()).square().sum() / (4 * 3**2)
+    assert_close(coral_distance(source, target + 5), expected)
+
+
+def test_mcd_discrepancy_and_reversal():
+    assert_close(discrepancy(tensor([[[[0.9, 0.1]], [[0.5, 0.5]]]]).log()), tensor([0.4]))
+    value = tensor(3.0, requires_grad=True)
+    result = reverse_gradient(value) ** 2
+    result.backward()
+    assert (result.item(), value.grad.item()) == (9, -6)
+
+
+def test_simpal_needs_every_head_to_agree():
+    votes = tensor([[[0, 1, 2], [0, 1, 1], [0, 2, 2]]])
+    assert agreed_labels(torch.eye(3)[votes]).tolist() == [[0, -1, -1]]
+
+
+def test_decision_terms_and_frozen_heads():
+    assert_close(information_loss(50 * torch.eye(2)[None]), tensor([-math.log(2)]))
+    points = tensor([[1.0, 0], [1, 0.1], [1, -0.1], [0, 1], [0.1, 1]])
+    assert cluster_labels(points, torch.eye(2)[[0, 0, 1, 1, 1]]).tolist() == [0, 0, 0, 1, 1]
+    model, task, settings = warmed_up(blobs(), method="decision")
+    heads = model.heads.weight.clone()
+    model, _ = adapt(model, task, [settings], NO_CHECKPOINT)
+    assert torch.equal(model.heads.weight, heads)
+    assert_close(model.source_weights.sum(), tensor(2.0))
+    assert model.source_weights.std() > 0
+
+
+@pytest.mark.parametrize("width", [8, 64, 300])
+@pytest.mark.parametrize(
+    "shares",
+    [np.ones(6), np.geomspace(1, 0.1, 6), np.array([1.0, 1, 1, 0, 0, 0]), np.eye(6)[2]],
+    ids=["even", "long tail", "half absent", "one class"],
+)
+def test_plus_does_no_harm_and_finds_the_shares(shares, width):
+    shares, scale = shares / shares.sum(), width**-0.5
+    *sources, target = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
+    metrics = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
+    assert list(metrics["estimated_class_shares"].values()) == pytest.approx(shares, abs=0.07)
+
+
+def test_plus_undoes_a_shift_that_misleads_the_warm_up():
+    *sources, target = blobs(
+        8, 64, 800, np.geomspace(1, 0.1, 8) / np.geomspace(1, 0.1, 8).sum(), 1.2
+    )
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] > metrics["warmup_accuracy"] + 5
+
+
+def test_left_out_cosines_match_removing_each_row():
+    rows, means = torch.randn(2, 4, 5, generator=torch.Generator().manual_seed(0))
+    part = torch.linspace(0, 0.5, 16).view(4, 4)
+    expected = torch.cosine_similarity(
+        rows[:, None], means - part[..., None] * rows[:, None], dim=2
+    )
+    assert_close(teacher.left_out_cosines(rows, means, part), expected)
+
+
+def test_the_graph_in_blocks_still_links_rows_of_one_class(monkeypatch):
+    monkeypatch.setattr(neighbours, "BLOCK_ROWS", 1100)
+    x, y = map(torch.from_numpy, blobs(10, 32, 5000, spread=1.5, shift=0)[0])
+    graph = neighbours.build_graph(x)
+    assert (y[graph.neighbours] == y[:, None]).float().mean() > 0.98
+    assert (graph.neighbours != torch.arange(5000)[:, None]).all()
+    assert_close(graph.smooth(torch.eye(10)[y]).sum(1), torch.ones(5000))

@@ -1,0 +1,222 @@
+"""Real DVC and MLflow, on tiny data, in a copy of the project."""
+
+import hashlib
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import yaml
+from mlflow import MlflowClient
+
+from helpers import ROOT, blobs, cli, environment, read_csv, write_domains
+from server import serve
+
+TINY = {"seeds": [0], "warmup_steps": 20, "adapt_steps": 10, "round_steps": 5, "workers": 1}
+
+
+class Project:
+    def __init__(self, folder, **params):
+        self.folder = folder
+        for name in ("src", "stages", "datasets"):
+            shutil.copytree(ROOT / name, folder / name)
+        (folder / ".dvc").mkdir()
+        for name in (
+            "dvc.yaml",
+            "params.yaml",
+            ".gitignore",
+            ".dvcignore",
+            ".dvc/config",
+            ".dvc/.gitignore",
+        ):
+            shutil.copy(ROOT / name, folder / name)
+        self.set(**TINY | params)
+        self.run("git", "init")
+        self.run("git", "config", "user.name", "test")
+        self.run("git", "config", "user.email", "test@example.com")
+        self.commit()
+
+    def run(self, *command, succeeds=True):
+        variables = {
+            k: v for k, v in environment().items() if k not in ("S3DALC_STORE", "PYTHONPATH")
+        }
+        done = subprocess.run(
+            command, cwd=self.folder, env=variables, capture_output=True, text=True
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--message", "test")
+
+    def set(self, **params):
+        file = self.folder / "params.yaml"
+        file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | params))
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def client(self):
+        return MlflowClient(f"sqlite:///{self.folder / 'mlflow.db'}")
+
+    def tracked(self):
+        client = self.client()
+        return client.search_runs([e.experiment_id for e in client.search_experiments()])
+
+
+def test_the_life_of_an_experiment(tmp_path):
+    data = tmp_path / "my domains"
+    data.mkdir()
+    for name, (x, y) in zip("abt", blobs(rows=60), strict=True):
+        np.savez(data / f"{name}.npz", x=x, y=np.array(["<b>x", "=1+1", "a|b", "$c_$"])[y])
+    project = Project(tmp_path / "project", dataset=str(data), targets=["t"])
+
+    assert "41 of 41 runs are due" in project.run("dvc", "repro")
+    report, metrics = project.read("reports/my domains/README.md"), project.read("metrics.json")
+    assert "Single Best (oracle)" in report
+    assert "within noise" in report
+    assert "<b>" not in report.replace(r"\<", "") + project.read("reports/my domains/report.html")
+    assert "'=1+1" in project.read("reports/my domains/tables/class_shares.csv")
+    assert len(list(project.folder.glob("reports/my domains/figures/*.png"))) == 6
+    runs = {run.data.params["method"]: run for run in project.tracked()}
+    assert len(project.tracked()) == len(runs) == 8
+    run = runs["s3dalc"]
+    assert run.data.metrics["accuracy"] == pytest.approx(json.loads(metrics)["s3dalc"], abs=0.01)
+    assert {"selection_rate", "source_weight_2", "warmup_loss", "oracle_accuracy"} <= set(
+        run.data.metrics
+    )
+    assert (
+        run.data.tags["mlflow.source.git.commit"] == project.run("git", "rev-parse", "HEAD").strip()
+    )
+    assert [m.step for m in project.client().get_metric_history(run.info.run_id, "accuracy")] == [
+        0,
+        5,
+        10,
+    ]
+    project.commit()
+
+    assert "are due" not in project.run("dvc", "repro")
+    assert project.run("git", "status", "--porcelain") == ""
+
+    # The run at τ = 0.7 is a sweep point: only S³DA-LC+, three ablations and four shifts are new.
+    output = project.run("dvc", "exp", "run", "--temp", "--name", "lower", "-S", "tau=0.7")
+    assert "8 of 44 runs are due" in output
+    assert "warm-ups are due" not in output
+    added = [
+        r.data.params["tau"] for r in project.tracked() if r.data.tags["dvc_experiment"] == "lower"
+    ]
+    assert (added, len(project.tracked())) == (["0.7", "0.7"], 10)
+
+    project.set(tau=1.5)
+    output = project.run("dvc", "repro", succeeds=False)
+    assert "tau is 1.5" in output
+    assert "Traceback" not in output
+    assert project.read("metrics.json") == metrics
+
+    project.set(tau=0.9)
+    for folder in ("runs", "warmups"):
+        shutil.rmtree(project.folder / ".store" / folder)
+    assert "41 of 41 runs are due" in project.run("dvc", "repro", "--force")
+    assert project.run("git", "status", "--porcelain") == ""
+
+    project.folder = project.folder.rename(tmp_path / "moved")
+    project.set(seeds=[0, 1], studies=[], workers=2)
+    output = project.run("dvc", "repro")
+    assert "1 of 2 warm-ups are due" in output
+    assert "3 of 6 runs are due" in output
+    assert len(project.tracked()) == 13
+    assert "s3dalc_plus" in project.run("dvc", "metrics", "diff")
+    assert "index.html" in project.run("dvc", "plots", "show")
+
+
+def test_own_folders_with_an_unlabelled_domain_on_two_ranks(tmp_path, quick):
+    data = write_domains(tmp_path / "digits")
+    for file in list(data.glob("t/*/*")):
+        file.rename(data / "t" / file.name)
+    (data / "a/red fox").rename(data / "a/Red Fox")
+    options = {"dataset": str(data), "methods": ["s3dalc_plus"], "studies": [], "ranks": 2}
+    project = Project(tmp_path / "project", **quick | options)
+    (project.folder / "reports/digits").mkdir(parents=True)
+    (project.folder / "reports/digits/README.md").write_text("another dataset's")
+    project.run("dvc", "repro")
+    assert project.read("reports/digits/README.md") == "another dataset's"
+    (report,) = project.folder.glob("reports/digits-*/*/README.md")
+    assert "No labels, so no accuracy, for t" in report.read_text()
+    model = project.folder / "artifacts/models/t/s3dalc_plus-seed0"
+    rows = read_csv(model / "predictions.csv")
+    assert [row["label"][:3].lower() for row in rows] == [row["path"][2:5] for row in rows]
+    assert cli("predict", model, data / "t", "--out", tmp_path / "again.csv") == ""
+    assert [row["label"] for row in read_csv(tmp_path / "again.csv")] == [
+        row["label"] for row in rows
+    ]
+
+
+def office31_files(folder):
+    write_domains(folder / "raw", ("amazon", "dslr", "webcam"), per_class=3, suffix="jpg")
+    for name in ("amazon", "dslr", "webcam"):
+        shutil.copytree(folder / "raw" / name, folder / "top" / name / "images")
+    shutil.make_archive(folder / "domain_adaptation_images", "gztar", folder / "top")
+
+
+def office_home_files(folder):
+    names = ("Art", "Clipart", "Product", "Real World")
+    write_domains(folder / "top/OfficeHomeDataset_10072016", names, per_class=3, suffix="jpg")
+    shutil.make_archive(folder / "OfficeHomeDataset_10072016", "zip", folder / "top")
+
+
+def domainnet_files(folder):
+    names = ("clipart", "infograph", "painting", "quickdraw", "real", "sketch")
+    colours = {"zebra": (200, 0, 0), "The_Eiffel_Tower": (0, 200, 0), "t-shirt": (0, 0, 200)}
+    write_domains(folder / "top", names, 3, colours, "jpg")
+    for name in names:
+        shutil.make_archive(folder / name, "zip", folder / "top", name)
+        for split, numbers, missing in (("train", (0, 1), "t-shirt"), ("test", (2,), "zebra")):
+            lines = [
+                f"{name}/{label}/{label[:3]}{number}.jpg {index}\n"
+                for index, label in enumerate(colours)  # not the folders' sorted order
+                for number in numbers
+                if (name, label) != ("painting", missing)
+            ]
+            (folder / f"{name}_{split}.txt").write_text("".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("name", "make_files", "target", "counts"),
+    [
+        ("office31", office31_files, "dslr", [3, 3, 3]),
+        ("office_home", office_home_files, "Real_World", [3, 3, 3]),
+        ("domainnet", domainnet_files, "painting", [2, 0, 2]),
+    ],
+)
+def test_the_paper_recipe_on_each_benchmarks_layout(
+    tmp_path, quick, name, make_files, target, counts
+):
+    make_files(tmp_path / "served")
+    options = {"dataset": name, "recipe": "paper", "targets": [target], "methods": ["s3dalc"]}
+    steps = {"warmup_steps": 3, "adapt_steps": 4, "round_steps": "auto"}
+    cache = {"cache_gb": 0} if name == "domainnet" else {}
+    project = Project(tmp_path / "project", **quick | options | steps | cache)
+    described = yaml.safe_load(project.read(f"datasets/{name}.yaml")) | {"gigabytes": 0.001}
+    files = {f["name"]: (tmp_path / "served" / f["name"]).read_bytes() for f in described["files"]}
+    with serve(files) as server:
+        for file in described["files"]:
+            file["urls"] = [f"{server.url}/{file['name']}"]
+            file["md5"] = hashlib.md5(files[file["name"]]).hexdigest()
+        (project.folder / f"datasets/{name}.yaml").write_text(
+            yaml.safe_dump(described, sort_keys=False)
+        )
+        project.run("dvc", "repro")
+    assert len(server.starts) == len(files)
+
+    (result,) = json.loads(project.read("artifacts/results.json"))["runs"].values()
+    assert sorted(result["counts"]["true"]) == sorted(counts)
+    assert result["scores"]["oracle_accuracy"] >= result["scores"]["accuracy"]
+    assert (result["settings"]["neck"], result["settings"]["target_loss"]) == ("paper", "per_head")
+    report = next(project.folder.glob(f"reports/{name}_*/paper_recipe*/README.md")).read_text()
+    assert "| S³DA-LC | oracle |" in report
+    assert ("on the test lists" in report) == (name == "domainnet")
+    (run,) = project.tracked()  # logged live, then finished
+    steps = [m.step for m in project.client().get_metric_history(run.info.run_id, "accuracy")]
+    assert (run.info.status, steps) == ("FINISHED", [point["step"] for point in result["curve"]])

@@ -1,0 +1,88 @@
+import pytest
+import yaml
+
+from helpers import ROOT
+from s3dalc import InputError, keys
+from s3dalc.datasets.catalogue import find_dataset
+from s3dalc.settings import resolve
+from s3dalc.study.experiment import Experiment, split_params
+
+
+def experiment(**changes):
+    grid, given = split_params(yaml.safe_load((ROOT / "params.yaml").read_text()) | changes)
+    return Experiment(grid, find_dataset(grid.dataset, ROOT / "datasets"), given)
+
+
+def test_numbers_as_yaml_and_shells_give_them():
+    settings = resolve(yaml.safe_load("{lr: 1e-5, tau: 1, warmup_steps: 1e3, trainable: '2'}"))
+    assert (settings.lr, settings.tau, settings.warmup_steps, settings.trainable) == (
+        1e-5,
+        1,
+        1000,
+        2,
+    )
+    assert experiment(seeds="0, 3").grid.seeds == experiment(seeds=[0, 3, 3]).grid.seeds == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"tau": 1.5}, "tau is 1.5; expected a number from 0 to 1"),
+        ({"tau": "nan"}, "tau is 'nan'"),
+        ({"tau": True}, "tau is True"),
+        ({"batch_size": 2.5}, "whole number"),
+        ({"tua": 1}, "unknown parameter tua. Choose from: .* tau"),
+        ({"methods": ["dann"]}, "one of warmup, s3dalc, s3dalc_plus, dan"),
+        ({"seeds": []}, "seeds is"),
+        ({"trainable": "some"}, "none, all, or a whole number"),
+        ({"dataset": "ofice"}, "digits, domainnet, office31, office_home, pacs"),
+    ],
+)
+def test_a_bad_value_is_named_with_the_valid_ones(change, message):
+    with pytest.raises(InputError, match=message):
+        experiment(**change)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "target", "batch", "warmup", "total", "backbone"),
+    [
+        ("office31", "amazon", 31, 1000, 10_000, "resnet50"),
+        ("office_home", "Art", 32, 4000, 30_000, "resnet50"),
+        ("office_home", "Product", 32, 10_000, 30_000, "resnet50"),
+        ("domainnet", "clipart", 24, 100_000, 300_000, "resnet101"),
+        ("domainnet", "quickdraw", 24, 60_000, 300_000, "resnet101"),
+        ("domainnet", "sketch", 24, 80_000, 300_000, "resnet101"),
+    ],
+)
+def test_the_paper_recipe_is_one_parameter(dataset, target, batch, warmup, total, backbone):
+    s = experiment(dataset=dataset, recipe="paper").settings(target)
+    assert (s.batch_size, s.warmup_steps, s.warmup_steps + s.adapt_steps) == (batch, warmup, total)
+    assert (s.backbone, s.trainable, s.lr, s.backbone_lr) == (
+        f"{backbone}.tv2_in1k",
+        "all",
+        1e-5,
+        1e-6,
+    )
+
+
+def test_what_the_user_gives_wins_over_the_recipe():
+    chosen = experiment(dataset="office_home", recipe="paper", warmup_steps=7, trainable="none")
+    assert (chosen.settings("Product").warmup_steps, chosen.settings().trainable) == (7, "none")
+
+
+def test_training_follows_the_size_of_the_data():
+    small, large = (resolve({}).sized([rows], rows, 10, 384) for rows in (100, 100_000))
+    assert (small.adapt_steps, large.adapt_steps, large.warmup_steps) == (300, 12_500, 12_500)
+
+
+def test_a_key_changes_only_with_what_its_method_reads():
+    def key(**given):
+        settings = resolve(given)
+        return keys.run_key(settings, keys.warmup_key(settings, "sources"), "target")
+
+    assert key(method="dan") == key(method="dan", tau=0.7) != key(method="dan", lr=0.1)
+    assert key(method="s3dalc") == key(method="s3dalc", checkpoint_seconds=1)
+    assert key(method="s3dalc") != key(method="s3dalc", tau=0.7)
+    assert key(method="s3dalc", fixed_threshold=0.5) == key(
+        method="s3dalc", fixed_threshold=0.5, tau=0
+    )

@@ -1,0 +1,170 @@
+import json
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from helpers import (
+    NO_CHECKPOINT,
+    ROOT,
+    blobs,
+    cli,
+    environment,
+    fit_arguments,
+    predictions,
+    python,
+    warmed_up,
+)
+from s3dalc import InputError
+from s3dalc.tensorfile import load_tensors
+from s3dalc.training.augment import KINDS, Augment
+from s3dalc.training.batches import draw_batches
+from s3dalc.training.checkpoint import Checkpoint
+from s3dalc.training.optimiser import Adam
+from s3dalc.training.phases import adapt
+
+
+def test_our_adam_is_torchs():
+    ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 1, 9)) for _ in range(2))
+    optimisers = Adam([([ours], 0.1)], 0.01), torch.optim.Adam([theirs], 0.1, weight_decay=0.01)
+    for _ in range(5):
+        for parameter, optimiser in zip((ours, theirs), optimisers, strict=True):
+            parameter.grad = parameter.detach().cos()
+            optimiser.step()
+    assert_close(ours, theirs)
+
+
+def test_batches_are_full_and_see_every_row_equally():
+    _, task, _ = warmed_up(blobs(rows=10), warmup_steps=1)
+    drawn = list(draw_batches(task.sources, task.target, None, [0], (5, 4), 0, torch.device("cpu")))
+    assert torch.cat([batch.target_rows for batch in drawn]).bincount().tolist() == [2] * 10
+    for batch in drawn:
+        assert torch.equal(batch.inputs[8:], task.target.data[batch.target_rows])
+
+
+def augmented(kind, amounts):
+    pixels = torch.randint(256, (1, 16, 16, 3), generator=torch.Generator().manual_seed(0)).float()
+    noise = torch.tensor([[0, (KINDS["paper"].index(kind) + 0.5) / 7, *amounts]])
+    return pixels, Augment("paper")(pixels, noise)
+
+
+def test_the_seven_augmentations():
+    close = {"atol": 0.05, "rtol": 0}
+    assert_close(*augmented("none", [0.9] * 4), **close)
+    pixels, grey = augmented("grey", [0.9] * 4)
+    assert_close(
+        grey, (pixels @ torch.tensor([0.299, 0.587, 0.114]))[..., None].expand_as(grey), **close
+    )
+    assert_close(augmented("flip", [0.1] * 4)[1], pixels.flip(2), **close)
+    assert_close(augmented("flip", [0.9] * 4)[1], pixels.flip(1), **close)
+    assert_close(augmented("jitter", [0, 0.5, 0.5, 0.5])[1], 0.75 * pixels, **close)
+    for kind in ("x_shear", "y_shear"):
+        assert (augmented(kind, [0.75] * 4)[1].sum(3) == 0).float().mean() > 0.05  # bare corners
+    cropped = augmented("crop", [0.5] * 4)[1]
+    assert cropped.sum(3).min() > 0
+    assert not torch.allclose(cropped, pixels, atol=5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "trainable"), [("resnet", 1), ("resnet", "all"), ("vit", 2), ("vit", "all")]
+)
+def test_fine_tuning_moves_the_backbone(tmp_path, domains, quick, weights, kind, trainable):
+    settings = quick | {"backbone": weights[kind], "trainable": trainable, "batch_size": 6}
+    for run, rate in (("still", 0), ("moved", 1e-4)):
+        assert cli(*fit_arguments(domains, tmp_path / run, settings | {"backbone_lr": rate})) == ""
+    still, moved = (load_file(tmp_path / run / "model.safetensors") for run in ("still", "moved"))
+    matrices = [name for name in still if name.startswith("top") and still[name].ndim > 1]
+    assert matrices
+    assert not any(torch.equal(still[name], moved[name]) for name in matrices)
+    assert json.loads((tmp_path / "moved/metrics.json").read_text())["accuracy"] > 90
+
+
+def test_images_that_do_not_fit_are_read_from_their_files(tmp_path, domains, quick, store):
+    settings = quick | {"batch_size": 6, "cache_gb": 0}
+    assert cli(*fit_arguments(domains, tmp_path / "run", settings | {"trainable": "all"})) == ""
+    assert not list(store.glob("encoded/*/*"))
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["accuracy"] > 90
+    assert "cache_gb" in cli(*fit_arguments(domains, tmp_path / "no", settings | {"trainable": 1}))
+
+
+@pytest.mark.parametrize("method", ["s3dalc", "s3dalc_plus"])
+def test_a_killed_run_ends_with_the_same_weights(tmp_path, domains, quick, store, capsys, method):
+    settings = quick | {"method": method, "trainable": "all", "augment": "paper", "batch_size": 6}
+    settings |= {"warmup_steps": 15, "adapt_steps": 60, "checkpoint_seconds": 0}
+    arguments = fit_arguments(domains, tmp_path / "resumed", settings)
+    command = [sys.executable, "-m", "s3dalc", *map(str, arguments)]
+    with subprocess.Popen(command, env=environment()) as process:
+        while not any(load_tensors(f)[1][0] > 20 for f in store.glob("checkpoints/[!.]*")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "resumed").exists()
+
+    assert cli(*fit_arguments(domains, tmp_path / "other", settings | {"lr": 0.002})) == ""
+    assert "going on" not in capsys.readouterr().err
+    assert cli(*arguments) == ""
+    assert "Adaptation: going on" in capsys.readouterr().err
+    assert cli(*fit_arguments(domains, tmp_path / "whole", settings)) == ""
+    assert "going on" not in capsys.readouterr().err
+    for name in ("model.safetensors", "metrics.json"):
+        assert (tmp_path / "resumed" / name).read_bytes() == (
+            tmp_path / "whole" / name
+        ).read_bytes()
+
+
+def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
+    model, task, settings = warmed_up(blobs(), method="s3dalc")
+    checkpoint = Checkpoint(tmp_path / "checkpoint", 0)
+
+    def poison(rounds):
+        if len(rounds) == 3:
+            model.heads.weight.data.fill_(torch.nan)
+
+    with pytest.raises(InputError, match="not finite by step 9"):
+        adapt(model, task, [settings], checkpoint, poison)
+    saved = checkpoint.path.read_bytes()
+
+    limits, handler = (
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match="cannot write"):
+            adapt(model, task, [settings], checkpoint)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [saved]
+    resumed, _ = adapt(model, task, [settings], checkpoint)
+    whole, _ = adapt(warmed_up(blobs(), method="s3dalc")[0], task, [settings], NO_CHECKPOINT)
+    assert torch.equal(resumed.heads.weight, whole.heads.weight)
+
+
+TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d",
+            "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]  # fmt: skip
+
+
+def test_two_processes_give_the_gradients_w_and_delta_of_one(tmp_path):
+    script = ROOT / "tests" / "one_rank.py"
+    python(script, tmp_path / "alone")
+    python(*TORCHRUN, script, tmp_path / "together")
+    alone = load_file(tmp_path / "alone0")
+    assert alone["gradient0"].abs().sum() > 0
+    first, second = (load_file(tmp_path / f"together{rank}") for rank in (0, 1))
+    assert_close(first, alone)
+    assert_close(second, first, atol=0, rtol=0)
+
+
+def test_fit_under_torchrun(tmp_path, domains, quick):
+    settings = quick | {"trainable": 1, "batch_size": 7}
+    python(*TORCHRUN, "-m", "s3dalc", *fit_arguments(domains, tmp_path / "run", settings))
+    assert all(
+        label.startswith(stem[:3]) for stem, (label, _) in predictions(tmp_path / "run").items()
+    )
