@@ -21,8 +21,8 @@ backbone_lr: auto      # (0.00003)
 adapt_lr_factor: auto  # (0.3)
 weight_decay: 0.0005
 batch_size: auto       # per domain (32)
-warmup_steps: auto     # (4 epochs, at least 300 steps)
-adapt_steps: auto      # (4 epochs, at least 300 steps)
+warmup_steps: auto     # (about 4 epochs, at least 300 steps)
+adapt_steps: auto      # (about 4 epochs, at least 300 steps)
 round_steps: auto      # a number or `epoch` (a tenth of adapt_steps)
 augment: auto          # none, light or paper, when trainable is all (light)
 

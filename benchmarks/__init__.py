@@ -1,0 +1,1 @@
+"""Ours beside a stated baseline, in one run. docs/speed.md describes each row."""

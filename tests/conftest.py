@@ -1,5 +1,8 @@
 import os
 
+# Before torch loads: idle threads that spin would starve the tests running beside them.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+
 import pytest
 import timm
 import torch

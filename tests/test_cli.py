@@ -88,21 +88,14 @@ def test_nothing_is_overwritten_unasked(tmp_path, domains, quick):
     (run / "mine.txt").write_text("keep")
     before = {file: file.read_bytes() for file in run.iterdir()}
     assert "--overwrite" in cli(*fit_arguments(domains, run, quick))
-    assert "not finite" in cli(*fit_arguments(domains, run, quick | DIVERGING), "--overwrite")
+    assert "choose none" in cli(
+        *fit_arguments(domains, run, quick | {"trainable": 99}), "--overwrite"
+    )
     listed = run / "predictions.csv"
     assert "also an input" in cli("predict", run, listed, "--out", listed)
     assert {file: file.read_bytes() for file in run.iterdir()} == before
     assert cli(*fit_arguments(domains, run, quick | {"seed": 1}), "--overwrite") == ""
     assert [file.name for file in before if file.read_bytes() == before[file]] == ["mine.txt"]
-
-
-DIVERGING = {
-    "trainable": "all",
-    "backbone_lr": 10,
-    "adapt_lr_factor": 100,
-    "lr": 10,
-    "batch_size": 4,
-}
 
 
 def test_a_model_says_which_weights_it_needs(tmp_path, domains, quick, weights):

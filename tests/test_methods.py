@@ -133,8 +133,8 @@ def test_decision_terms_and_frozen_heads():
 @pytest.mark.parametrize("width", [8, 64, 300])
 @pytest.mark.parametrize(
     "shares",
-    [np.ones(6), np.geomspace(1, 0.1, 6), np.array([1.0, 1, 1, 0, 0, 0]), np.eye(6)[2]],
-    ids=["even", "long tail", "half absent", "one class"],
+    [np.ones(6), np.geomspace(1, 0.1, 6), np.array([1.0, 1, 1, 0, 0, 0])],
+    ids=["even", "long tail", "half absent"],
 )
 def test_plus_does_no_harm_and_finds_the_shares(shares, width):
     shares, scale = shares / shares.sum(), width**-0.5
@@ -142,6 +142,12 @@ def test_plus_does_no_harm_and_finds_the_shares(shares, width):
     metrics = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, target).metrics_
     assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
     assert list(metrics["estimated_class_shares"].values()) == pytest.approx(shares, abs=0.07)
+
+
+def test_plus_does_not_split_a_target_of_one_class():
+    *sources, target = blobs(6, 64, 600, np.eye(6)[2], shift=0.2)
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
 
 
 def test_plus_undoes_a_shift_that_misleads_the_warm_up():

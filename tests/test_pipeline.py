@@ -73,7 +73,7 @@ def test_the_life_of_an_experiment(tmp_path):
         np.savez(data / f"{name}.npz", x=x, y=np.array(["<b>x", "=1+1", "a|b", "$c_$"])[y])
     project = Project(tmp_path / "project", dataset=str(data), targets=["t"])
 
-    assert "41 of 41 runs are due" in project.run("dvc", "repro")
+    assert "44 of 44 runs are due" in project.run("dvc", "repro")
     report, metrics = project.read("reports/my domains/README.md"), project.read("metrics.json")
     assert "Single Best (oracle)" in report
     assert "within noise" in report
@@ -118,7 +118,7 @@ def test_the_life_of_an_experiment(tmp_path):
     project.set(tau=0.9)
     for folder in ("runs", "warmups"):
         shutil.rmtree(project.folder / ".store" / folder)
-    assert "41 of 41 runs are due" in project.run("dvc", "repro", "--force")
+    assert "44 of 44 runs are due" in project.run("dvc", "repro", "--force")
     assert project.run("git", "status", "--porcelain") == ""
 
     project.folder = project.folder.rename(tmp_path / "moved")

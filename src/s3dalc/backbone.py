@@ -102,7 +102,9 @@ def _network(spec: BackboneSpec, file: Path | None) -> Any:
         )
     config: Any = timm.get_pretrained_cfg(spec.architecture)
     size = {"img_size": spec.image_size} if config.fixed_input_size else {}
-    logging.getLogger("timm").setLevel(logging.ERROR)
+    log = logging.getLogger("timm.models._builder")
+    log.setLevel(logging.INFO)
+    log.addFilter(_refuse_missing_weights)
     try:
         return timm.create_model(
             spec.architecture,
@@ -116,6 +118,15 @@ def _network(spec: BackboneSpec, file: Path | None) -> Any:
         raise InputError(
             f"cannot load {file} as {spec.architecture} ({cause}). Replace it."
         ) from None
+    finally:
+        log.removeFilter(_refuse_missing_weights)
+
+
+def _refuse_missing_weights(record: logging.LogRecord) -> bool:
+    """timm only logs it when a file lacks weights, and leaves those layers random."""
+    if record.getMessage().startswith("Missing keys"):
+        raise ValueError("it lacks some of that network's weights")
+    return False
 
 
 def _stages(net: Any, spec: BackboneSpec) -> list[nn.Module]:

@@ -56,7 +56,7 @@ class Standardise(nn.Module):
         return scaled * (len(self.centre) ** 0.5 / (scaled.norm(dim=1, keepdim=True) + 1e-6))
 
 
-def _neck(shape: Shape) -> nn.Sequential:
+def make_neck(shape: Shape) -> nn.Sequential:
     wide = shape.members * shape.neck_width
     if shape.neck == "simple":
         return nn.Sequential(nn.Linear(shape.width, wide, False), nn.BatchNorm1d(wide), nn.ELU())
@@ -89,7 +89,7 @@ class Model(nn.Module):
         super().__init__()
         self.shape, self.top, self.hardware = shape, top, hardware
         self.standardise = Standardise(shape.width) if shape.neck == "simple" else nn.Identity()
-        self.neck, self.heads = _neck(shape), Heads(shape)
+        self.neck, self.heads = make_neck(shape), Heads(shape)
         self.register_buffer("source_weights", torch.ones(shape.members, shape.heads))
         self.register_buffer("masks", torch.empty(0), persistent=False)
         self.to(hardware.device)

@@ -54,17 +54,20 @@ class Settings:
 
     def sized(self, sources: Sequence[int], target: int, classes: int, width: int) -> "Settings":
         """Fill in what follows the data: rows per domain, classes and the feature width."""
-        warmup_steps = max(300, 4 * max(sources) // self.batch_size)
-        adapt_steps = self.adapt_steps or max(300, 4 * target // self.batch_size)
+        adapt_steps = self.adapt_steps or self._steps_for(target)
         from_data = {
             "neck_width": 128 if classes <= 20 else 256,
             "dropout": 0.0 if self.neck == "paper" or width < 16 else min(0.5, width / 512),
-            "warmup_steps": warmup_steps,
+            "warmup_steps": self._steps_for(max(sources)),
             "adapt_steps": adapt_steps,
             "round_steps": -(-adapt_steps // 10),
         }
         unset: dict[str, Any] = {k: v for k, v in from_data.items() if getattr(self, k) is None}
         return replace(self, **unset)
+
+    def _steps_for(self, rows: int) -> int:
+        """Four epochs; on large data, where fewer are enough, one epoch and 2,000 steps."""
+        return max(300, min(4 * rows // self.batch_size, 2000 + rows // self.batch_size))
 
 
 # What the authors' code does. Each benchmark's file adds its batch size and steps.

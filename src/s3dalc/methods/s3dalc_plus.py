@@ -15,7 +15,8 @@ from s3dalc.task import Source, Task
 
 TEACH_EVERY = 4  # rounds, while a backbone trains; frozen features need the teacher once
 TEACHER_WIDTH = 256
-ROWS_PER_SOURCE_CLASS = 200
+PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 80
+ROWS_PER_SOURCE_CLASS = 100
 ROWS_FOR_COMPONENTS = 1024  # of the target, and of all sources together
 BALANCE = 0.5  # a class is drawn in proportion to its size to the power 1 − BALANCE
 
@@ -27,7 +28,9 @@ class S3dalcPlus(S3dalc):
     def __init__(self, model: Model, task: Task, members: Sequence[Settings]) -> None:
         super().__init__(model, task, members)
         self.task = task
-        self.register_buffer("taught", torch.zeros(len(task.target), task.classes))
+        self.register_buffer(
+            "taught", torch.zeros(len(task.target), task.classes, dtype=torch.half)
+        )
         self.register_buffer("rounds", torch.tensor(0))
 
     def refresh(self, target: View) -> dict[str, Tensor]:
@@ -35,23 +38,28 @@ class S3dalcPlus(S3dalc):
         # A mean of 1, or unequal weights would only make the ensemble less sure.
         self.model.source_weights.copy_(weights / weights.mean())
         if self.rounds == 0 or (len(self.model.top) and self.rounds % TEACH_EVERY == 0):
-            self.taught.copy_(self.ask_teacher(target))
+            self.ask_teacher(target)
             distributed.copy_from_first([self.taught])
         self.rounds += 1
         top, labels = self.taught.max(1)
-        self.select(0, self.settings, top, labels, alpha=top.new_zeros(1))
+        self.select(0, self.settings, top.float(), labels, alpha=self.prior.new_zeros(1))
         return {"predictions": target.top()[1], "thresholds": self.thresholds}
 
-    def ask_teacher(self, target: View) -> Tensor:
+    def ask_teacher(self, target: View) -> None:
         """On the CPU: it runs rarely, and not every device has its operations."""
         model, task = self.model, self.task
-        p = target.map_ensemble(lambda logits: logits[0].softmax(-1).cpu(), rows_dim=0)
         samples = [_sample_classes(source) for source in task.sources]
         describe = self._description(samples)
         sources = [(model.over(s.rows, describe).cpu(), s.labels) for s in samples]
-        features, embeddings = model.over(task.target, describe), target.embeddings[0, 0]
         classes = SourceClasses.measure(sources, task.classes)
-        return teach(features.cpu(), embeddings.cpu(), p, classes, self.prior.cpu())
+        # A large target is taught in interleaved parts, so that memory stays flat.
+        parts = -(-len(task.target) // max(PART_ROWS, PART_ROWS_PER_CLASS * task.classes))
+        for rows in (slice(start, None, parts) for start in range(parts)):
+            part = View(target.embeddings[:, :, rows], model)
+            p = part.map_ensemble(lambda logits: logits[0].softmax(-1).cpu(), rows_dim=0)
+            features = model.over(task.target.keep(rows), describe).cpu()
+            q = teach(features, part.embeddings[0, 0].cpu(), p, classes, self.prior.cpu())
+            self.taught[rows] = q.to(self.taught)
 
     def _description(self, samples: list[Source]) -> Callable[[Tensor], Tensor]:
         """What the teacher sees of an input: the main components of the backbone's features."""
