@@ -108,11 +108,6 @@ def test_the_best_source_has_weight_one(sources, seed, scale):
     assert (weights > 0).all()
 
 
-class GivenLogits(View):
-    def map_logits(self, compute, rows_dim=-1):
-        return compute(self.embeddings)
-
-
 @pytest.mark.skipif(not REFERENCE.exists(), reason="needs the outputs of the authors' code")
 @pytest.mark.parametrize(
     ("case", "recipe"), [(0, "paper"), (1, "paper"), (2, "paper"), (0, "default")]
@@ -128,10 +123,14 @@ def test_every_round_matches_the_authors_code(case, recipe):
     labels = [
         torch.arange(classes).repeat_interleave(tensor(c)) for c in case["source_class_counts"]
     ]
-    model = Model(Shape(1, "simple", 2, heads, classes), nn.Sequential(), pick_hardware("cpu"))
+    model = Model(
+        Shape(1, "simple", heads * classes, heads, classes), nn.Sequential(), pick_hardware("cpu")
+    )
     method = S3dalc(model, Task([Source(target, y) for y in labels], target, classes), [chosen])
+    # Head k reads block k of the embedding, which holds the stored logits.
+    model.heads.weight.data[0] = torch.stack(torch.eye(heads * classes).chunk(heads, 1))
     for expected in case["rounds"]:
-        method.refresh(GivenLogits(tensor(expected["logits"])[None], model))
+        method.refresh(View(torch.cat(list(tensor(expected["logits"])), 1)[None, None], model))
         assert_close(model.source_weights[0], tensor(expected["source_weights"]))
         assert_close(method.thresholds[0], tensor(expected["thresholds"]))
         selected = (method.pseudo_labels[0] >= 0).nonzero()[:, 0]

@@ -18,7 +18,7 @@ from s3dalc.task import Rows
 # From this width on, features are taken for embeddings, whose direction is what matters.
 EMBEDDING_WIDTH = 64
 DROPOUT_MASKS = 2**16
-LOGITS_PER_CHUNK = 2**21
+LOGITS_PER_CHUNK = 2**19
 
 
 @dataclass(frozen=True)
@@ -168,15 +168,21 @@ class View:
     embeddings: Tensor
     model: Model
 
-    def map_logits(self, compute: Callable[[Tensor], Tensor], rows_dim: int = -1) -> Tensor:
-        shape = self.model.shape
-        chunks = self.embeddings.split(max(1, LOGITS_PER_CHUNK // (shape.heads * shape.classes)), 2)
-        with torch.no_grad():
-            return torch.cat([compute(self.model.heads(chunk)) for chunk in chunks], rows_dim)
+    @torch.no_grad()
+    def map_logits(self, compute: Callable[[Tensor], Tensor]) -> Tensor:
+        """`compute` takes each head's logits, [R, K, n, C], and leaves the rows last."""
+        return torch.cat([compute(self.model.heads(chunk)) for chunk in self._chunks()], -1)
 
+    @torch.no_grad()
     def map_ensemble(self, compute: Callable[[Tensor], Tensor], rows_dim: int = -1) -> Tensor:
-        weights = self.model.source_weights
-        return self.map_logits(lambda logits: compute(ensemble_logits(logits, weights)), rows_dim)
+        """`compute` takes the logits of Eq. 5, [R, n, C]. Heads are linear, so they merge first."""
+        heads, weights = self.model.heads, self.model.source_weights
+        weight, bias = ensemble_logits(heads.weight, weights), ensemble_logits(heads.bias, weights)
+        return torch.cat([compute(c[:, 0] @ weight + bias) for c in self._chunks()], rows_dim)
+
+    def _chunks(self) -> tuple[Tensor, ...]:
+        shape = self.model.shape
+        return self.embeddings.split(max(1, LOGITS_PER_CHUNK // (shape.heads * shape.classes)), 2)
 
     def top(self) -> tuple[Tensor, Tensor]:
         """max p and argmax p of Eq. 5, each [R, N]."""

@@ -66,8 +66,9 @@ def adapt(
     settings = members[0]
     steps = 0 if settings.method == "warmup" else settings.adapt_steps
     phase = Phase("Adaptation", steps, settings.round_steps, settings.adapt_lr_factor)
+    model = model.with_members(len(members))
     with _threads_for(model):
-        method = method_class(settings.method)(model.with_members(len(members)), task, members)
+        method = method_class(settings.method)(model, task, members)
         return method.model, train(method, task, phase, checkpoint, observe)
 
 
@@ -78,6 +79,6 @@ def method_class(name: str) -> type[Method]:
 
 def _threads_for(model: Model) -> AbstractContextManager[None]:
     """A step on cached features is too small to share, and one thread repeats on any core count."""
-    if len(model.top):
+    if len(model.top) or model.shape.members > 1:
         keep_freed_memory()
     return torch_threads(cores() if len(model.top) else 1)
