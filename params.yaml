@@ -23,7 +23,7 @@ weight_decay: 0.0005
 batch_size: auto       # per domain (32)
 warmup_steps: auto     # (about 4 epochs, at least 300 steps)
 adapt_steps: auto      # (about 4 epochs, at least 300 steps)
-round_steps: auto      # a number or `epoch` (a tenth of adapt_steps)
+round_steps: auto      # a number or `epoch` (a twentieth of adapt_steps)
 augment: auto          # none, light or paper, when trainable is all (light)
 
 tau: 0.9

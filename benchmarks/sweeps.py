@@ -54,7 +54,7 @@ class PlainRun(nn.Module):
         optimiser = torch.optim.Adam(self.parameters(), 3e-4, weight_decay=5e-4)
         counts = torch.stack([y.bincount(minlength=CLASSES) for _, y in self.sources])
         w, delta, alpha = torch.ones(len(counts)), torch.zeros(CLASSES), torch.tensor(0.0)
-        for steps in [STEPS // 10] * 10 + [0]:
+        for steps in [STEPS // 20] * 20 + [0]:
             with torch.no_grad():
                 logits = self.eval().logits(self.neck(self.target))
             eta = equations.transferability(equations.entropy(logits))

@@ -126,7 +126,7 @@ def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
         if len(rounds) == 3:
             model.heads.weight.data.fill_(torch.nan)
 
-    with pytest.raises(InputError, match="not finite by step 9"):
+    with pytest.raises(InputError, match="not finite by step 5"):
         adapt(model, task, [settings], checkpoint, poison)
     saved = checkpoint.path.read_bytes()
 

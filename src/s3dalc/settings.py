@@ -8,6 +8,7 @@ from s3dalc.methods import METHODS
 from s3dalc.parsing import FLAG, TEXT, choice, number, parse_fields, setting, whole
 
 FROM_DATA: Any = None  # filled in by `Settings.sized`
+ROUNDS = 20
 MAX_STEPS = 10**7
 
 
@@ -60,7 +61,7 @@ class Settings:
             "dropout": 0.0 if self.neck == "paper" or width < 16 else min(0.5, width / 512),
             "warmup_steps": self._steps_for(max(sources)),
             "adapt_steps": adapt_steps,
-            "round_steps": -(-adapt_steps // 10),
+            "round_steps": -(-adapt_steps // ROUNDS),
         }
         unset: dict[str, Any] = {k: v for k, v in from_data.items() if getattr(self, k) is None}
         return replace(self, **unset)

@@ -13,7 +13,7 @@ from s3dalc.model import EMBEDDING_WIDTH, Model, View
 from s3dalc.settings import Settings
 from s3dalc.task import Source, Task
 
-TEACH_EVERY = 4  # rounds, while a backbone trains; frozen features need the teacher once
+TEACH_EVERY = 7  # rounds, while a backbone trains; frozen features need the teacher once
 TEACHER_WIDTH = 256
 PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 80
 ROWS_PER_SOURCE_CLASS = 100
