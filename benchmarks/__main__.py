@@ -7,14 +7,14 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import CHECKOUT, describe_machine
 
-BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits")
+BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "teacher")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
     parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), help="default: all")
     for dataset in ("office31", "pacs"):
-        parser.add_argument(f"--{dataset}", help="an archive or folder, for `fit`")
+        parser.add_argument(f"--{dataset}", help="an archive or folder, for `fit` and `teacher`")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"unknown benchmark {', '.join(unknown)}")

@@ -13,30 +13,10 @@ import skada
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.measure import CHECKOUT
+from benchmarks.suite import Labelled, suite
 from s3dalc import S3DALC
-from s3dalc.data.classes import label_numbers
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.fetch import fetch
-from s3dalc.datasets.layout import read_contents
-from s3dalc.extractor import choose_extractor
-from s3dalc.hardware import pick_hardware
-from s3dalc.settings import resolve
 
-Labelled = tuple[np.ndarray, np.ndarray]
 Labeller = Callable[[list[Labelled], np.ndarray], np.ndarray]
-
-
-def features(name: str, data_path: str | None) -> list[Labelled]:
-    dataset = find_dataset(name, CHECKOUT / "datasets")
-    contents = read_contents(dataset, fetch(dataset, data_path), skip_unreadable=False)
-    extractor = choose_extractor(
-        resolve({}, dataset.defaults), contents.domains[0], pick_hardware()
-    )
-    return [
-        (np.asarray(extractor.inputs(domain)), label_numbers(domain.labels, contents.classes))
-        for domain in contents.domains
-    ]
 
 
 def rival(adapter: Any = None) -> Labeller:
@@ -64,13 +44,9 @@ LABELLERS: dict[str, Labeller] = {
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     warnings.simplefilter("ignore")
-    paths = {"digits": None, "office31": options.office31, "pacs": options.pacs}
     totals: dict[str, list[np.ndarray]] = defaultdict(list)
-    for name, path in paths.items():
-        if name != "digits" and not path:
-            yield f"{name}: not measured; give --{name}"
-            continue
-        domains, figures = features(name, path), {}
+    for name, domains in suite(options):
+        figures = {}
         for method, label in LABELLERS.items():
             by_target = []
             for number, (x, y) in enumerate(domains):

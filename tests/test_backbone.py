@@ -44,6 +44,17 @@ def test_any_cut_computes_what_timm_does(tmp_path, name, cuts):
         load_backbone(identify(file, 160), 99)
 
 
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_convnext"])
+def test_bf16_gives_nearly_the_same_features(tmp_path, name):
+    spec = identify(randomised(name, tmp_path)[1], 32)
+    pixels = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    exact, fast = (
+        build_extractor(spec, "none", pick_hardware("cpu", precision)).encoder.encode(pixels)
+        for precision in ("fp32", "bf16")
+    )
+    assert 0 < (exact - fast).norm() < 0.05 * exact.norm()
+
+
 def test_a_file_of_any_name_is_known_by_its_shapes(tmp_path):
     torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "mine.pth")
     spec = identify(str(tmp_path / "mine.pth"), 32)

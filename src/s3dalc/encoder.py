@@ -10,7 +10,7 @@ from s3dalc.data.images import load_pixels
 from s3dalc.hardware import Hardware, cores, keep_freed_memory, map_ahead, torch_threads
 
 # On a CPU, a batch's activations should stay in the cache; a GPU wants to be filled.
-PIXELS_PER_BATCH = {"cpu": 2 * 224**2, "mps": 32 * 224**2, "cuda": 64 * 224**2}
+IMAGES_PER_BATCH = {"cpu": 2, "mps": 32, "cuda": 64}  # at 224 pixels in fp32; twice that in bf16
 
 
 def decode(paths: Sequence[str], side: int) -> Tensor:
@@ -22,6 +22,10 @@ class Encoder:
 
     def __init__(self, frozen: nn.Sequential, side: int, hardware: Hardware) -> None:
         self.frozen, self.side, self.hardware = frozen.to(hardware.device), side, hardware
+        if hardware.precision == "bf16":  # autocast would convert frozen weights for every batch
+            for layer in frozen.modules():
+                if type(layer) in (nn.Linear, nn.Conv2d):
+                    layer.bfloat16()
 
     def encode(self, pixels: Tensor) -> Tensor:
         if not len(self.frozen):
@@ -36,7 +40,10 @@ class Encoder:
     def stream(self, paths: Sequence[str]) -> Iterator[Tensor]:
         """Each core decodes and encodes its own batches, so that none waits for another."""
         keep_freed_memory()
-        size = max(1, PIXELS_PER_BATCH[self.hardware.device.type] // self.side**2)
+        usual = IMAGES_PER_BATCH[self.hardware.device.type] * (
+            1 + (self.hardware.precision == "bf16")
+        )
+        size = max(1, usual * 224**2 // self.side**2)
         batches = (paths[start : start + size] for start in range(0, len(paths), size))
         with torch_threads(1):
             yield from map_ahead(

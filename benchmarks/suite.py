@@ -1,0 +1,31 @@
+"""Cached features of Digits, and of Office-31 and PACS where a copy is given."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.measure import CHECKOUT
+from s3dalc.data.classes import label_numbers
+from s3dalc.datasets.catalogue import find_dataset
+from s3dalc.datasets.fetch import fetch
+from s3dalc.datasets.layout import read_contents
+from s3dalc.extractor import choose_extractor
+from s3dalc.hardware import pick_hardware
+from s3dalc.settings import resolve
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def suite(options: Namespace) -> Iterator[tuple[str, list[Labelled]]]:
+    for name, path in {"digits": None, "office31": options.office31, "pacs": options.pacs}.items():
+        if name != "digits" and not path:
+            print(f"{name}: not measured; give --{name}")
+            continue
+        dataset = find_dataset(name, CHECKOUT / "datasets")
+        contents = read_contents(dataset, fetch(dataset, path), skip_unreadable=False)
+        settings = resolve({}, dataset.defaults)
+        extractor = choose_extractor(settings, contents.domains[0], pick_hardware())
+        inputs = [np.asarray(extractor.inputs(domain)) for domain in contents.domains]
+        labels = [label_numbers(domain.labels, contents.classes) for domain in contents.domains]
+        yield name, list(zip(inputs, labels, strict=True))
