@@ -58,7 +58,7 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
         for backbone in BACKBONES:
             fast = in_fresh_process(ours, backbone, paths, scratch)
             slow = in_fresh_process(baseline, backbone, paths)
-            cosines = torch.cosine_similarity(*(torch.tensor(t.answer) for t in (fast, slow)))
+            cosines = torch.cosine_similarity(torch.tensor(fast.answer), torch.tensor(slow.answer))
             share = count * flops_per_image(backbone) / fast.seconds / matmul_rate()
             yield (
                 f"{backbone}, {count} {kind} photos: {versus(fast, slow)}; {share:.0%} of the "

@@ -112,7 +112,7 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
     usual, os.environ["S3DALC_STORE"] = os.environ["S3DALC_STORE"], str(scratch)
     fast, slow = (in_fresh_process(side, paths, untimed, steps) for side in (ours, baseline))
     os.environ["S3DALC_STORE"] = usual
-    cosines = torch.cosine_similarity(*(torch.tensor(t.answer[1]) for t in (fast, slow)))
+    cosines = torch.cosine_similarity(torch.tensor(fast.answer[1]), torch.tensor(slow.answer[1]))
     yield (
         f"{steps} step(s) after {untimed}: {versus(fast, slow)}; "
         f"{require_same('cosines', 1 - cosines.min().item(), 0.01)}; "

@@ -1,6 +1,7 @@
 """The `s3dalc` command. Each subcommand imports what it needs, so help and errors come at once."""
 
 import os
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -160,5 +161,6 @@ def _require_writable(file: Path, inputs: list[Path]) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with plain_errors():
         app(prog_name="s3dalc")
