@@ -6,7 +6,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install repro test ui bench gpu
+.PHONY: install repro test exps ui bench gpu
 
 install: $(VENV)/installed
 
@@ -25,6 +25,10 @@ test: install
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+
+# `dvc exp show` without the unchanged parameters and the file hashes.
+exps: install
+	$(VENV)/bin/dvc exp show --only-changed --keep '^(warmup|s3dalc)' --drop '/|^datasets$$'
 
 PORT ?= 5000
 ui: install
