@@ -13,7 +13,6 @@ from s3dalc.model import EMBEDDING_WIDTH, Model, View
 from s3dalc.settings import Settings
 from s3dalc.task import Source, Task
 
-TEACH_EVERY = 7  # rounds, while a backbone trains; frozen features need the teacher once
 TEACHER_WIDTH = 256
 PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 80
 ROWS_PER_SOURCE_CLASS = 100
@@ -23,7 +22,6 @@ BALANCE = 0.5  # a class is drawn in proportion to its size to the power 1 − B
 
 class S3dalcPlus(S3dalc):
     taught: Tensor  # the teacher's probabilities, [N, C]
-    rounds: Tensor
 
     def __init__(self, model: Model, task: Task, members: Sequence[Settings]) -> None:
         super().__init__(model, task, members)
@@ -31,22 +29,20 @@ class S3dalcPlus(S3dalc):
         self.register_buffer(
             "taught", torch.zeros(len(task.target), task.classes, dtype=torch.half)
         )
-        self.register_buffer("rounds", torch.tensor(0))
 
     def refresh(self, target: View) -> dict[str, Tensor]:
         weights = self.measure_weights(target)
         # A mean of 1, or unequal weights would only make the ensemble less sure.
         self.model.source_weights.copy_(weights / weights.mean())
-        if self.rounds == 0 or (len(self.model.top) and self.rounds % TEACH_EVERY == 0):
+        if not self.taught[0].any():  # once: asked again, it would amplify its own mistakes
             self.ask_teacher(target)
             distributed.copy_from_first([self.taught])
-        self.rounds += 1
         top, labels = self.taught.max(1)
         self.select(0, self.settings, top.float(), labels, alpha=self.prior.new_zeros(1))
         return {"predictions": target.top()[1], "thresholds": self.thresholds}
 
     def ask_teacher(self, target: View) -> None:
-        """On the CPU: it runs rarely, and not every device has its operations."""
+        """On the CPU: it runs once, and not every device has its operations."""
         model, task = self.model, self.task
         samples = [_sample_classes(source) for source in task.sources]
         describe = self._description(samples)
