@@ -28,7 +28,7 @@ test: install
 
 # `dvc exp show` without the unchanged parameters and the file hashes.
 exps: install
-	$(VENV)/bin/dvc exp show --only-changed --keep '^(warmup|s3dalc)' --drop '/|^datasets$$'
+	$(VENV)/bin/dvc exp show --only-changed --keep '^(warmup|s3dalc.*)$$' --drop '.*/|datasets'
 
 PORT ?= 5000
 ui: install

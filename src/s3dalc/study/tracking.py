@@ -16,6 +16,7 @@ from filelock import FileLock
 from s3dalc.study.plan import Run
 from s3dalc.study.results import describe_run
 
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on the runs
 KNOWN_RUNS = """SELECT value, run_uuid, status FROM tags JOIN runs USING (run_uuid)
                 WHERE key = 'run_key' AND lifecycle_stage = 'active'"""
 
@@ -63,7 +64,7 @@ class Tracker:
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         client, name = MlflowClient(f"sqlite:///{self.database}"), self.manifest["title"]
         if (experiment := client.get_experiment_by_name(name)) is None:
-            yield client, client.create_experiment(name, (self.workspace / "mlruns").as_uri())
+            yield client, client.create_experiment(name, (self.workspace / "mlruns").as_uri(), KIND)
             return
         if experiment.lifecycle_stage != "active":
             client.restore_experiment(experiment.experiment_id)
