@@ -30,6 +30,7 @@ stages:
       - src/s3dalc/parsing.py
       - src/s3dalc/settings.py
       - src/s3dalc/spec.py
+      - src/s3dalc/startup.py
       - src/s3dalc/store.py
       - src/s3dalc/study/artifacts.py
       - src/s3dalc/study/experiment.py
@@ -37,6 +38,7 @@ stages:
       - src/s3dalc/task.py
       - src/s3dalc/tensorfile.py
       - src/s3dalc/weights.py
+      - src/s3dalc/winograd.py
     params: [dataset, recipe, backbone, trainable, image_size, device, precision, cache_gb]
     outs:
       - artifacts/features
@@ -72,12 +74,14 @@ stages:
       - src/s3dalc/runfiles.py
       - src/s3dalc/settings.py
       - src/s3dalc/spec.py
+      - src/s3dalc/startup.py
       - src/s3dalc/store.py
       - src/s3dalc/study
       - src/s3dalc/task.py
       - src/s3dalc/tensorfile.py
       - src/s3dalc/training
       - src/s3dalc/weights.py
+      - src/s3dalc/winograd.py
     params: [dataset, targets, seeds, methods, studies, recipe, trainable, neck, neck_width,
              dropout, lr, backbone_lr, weight_decay, batch_size, warmup_steps, augment, ranks]
     outs:
@@ -113,12 +117,14 @@ stages:
       - src/s3dalc/runfiles.py
       - src/s3dalc/settings.py
       - src/s3dalc/spec.py
+      - src/s3dalc/startup.py
       - src/s3dalc/store.py
       - src/s3dalc/study
       - src/s3dalc/task.py
       - src/s3dalc/tensorfile.py
       - src/s3dalc/training
       - src/s3dalc/weights.py
+      - src/s3dalc/winograd.py
     params: [dataset, targets, seeds, methods, studies, recipe, trainable, neck, neck_width,
              dropout, lr, backbone_lr, weight_decay, batch_size, warmup_steps, augment, ranks,
              adapt_lr_factor, adapt_steps, round_steps, tau, tukey_lambda, phi, fixed_threshold,
@@ -147,6 +153,7 @@ stages:
       - src/s3dalc/runfiles.py
       - src/s3dalc/settings.py
       - src/s3dalc/spec.py
+      - src/s3dalc/startup.py
       - src/s3dalc/store.py
       - src/s3dalc/study
     params: [dataset, methods]

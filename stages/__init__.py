@@ -11,3 +11,7 @@ WORKSPACE = Path(os.environ.get("DVC_ROOT", CHECKOUT)).absolute()
 
 sys.path.insert(0, str(CHECKOUT / "src"))
 os.environ.setdefault("S3DALC_STORE", str(WORKSPACE / ".store"))
+
+from s3dalc.startup import collect_less_often  # noqa: E402
+
+collect_less_often()

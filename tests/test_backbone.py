@@ -3,17 +3,21 @@ import shutil
 import pytest
 import timm
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from safetensors.torch import save_file
+from torch import nn
 from torch.testing import assert_close
 
-from s3dalc import InputError, encoder
+from s3dalc import InputError, task
 from s3dalc.backbone import load_backbone
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
 from s3dalc.extractor import build_extractor
 from s3dalc.hardware import pick_hardware
 from s3dalc.weights import identify
+from s3dalc.winograd import WinogradConv, use_winograd
 
 
 def randomised(name, folder):
@@ -72,9 +76,32 @@ def test_bad_backbones(tmp_path, weights):
         load_backbone(identify(str(wrong), None), "none")
 
 
+def test_a_deeper_network_is_refused_but_a_spare_head_is_not(tmp_path):
+    file = tmp_path / "resnet18.safetensors"
+    save_file(timm.create_model("resnet34").state_dict(), file)
+    with pytest.raises(InputError, match="more blocks"):
+        load_backbone(identify(str(file), 32), "none")
+    save_file(timm.create_model("resnet18").state_dict() | {"head.0.weight": torch.ones(3)}, file)
+    assert (
+        load_backbone(identify(str(file), 32), "none")[0](torch.zeros(1, 32, 32, 3)).numel() == 512
+    )
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(8, 30), st.integers(8, 30), st.integers(2, 5))
+def test_winograd_equals_the_convolution_at_any_size(height, width, images):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Conv2d(128, 32, 3, padding=1)).requires_grad_(False)
+    maps = torch.randn(images, height, width, 128).permute(0, 3, 1, 2)
+    expected = net(maps)
+    use_winograd(net)
+    assert isinstance(net[0], WinogradConv)
+    assert_close(net(maps), expected, atol=2e-4, rtol=0)
+
+
 def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
-    decoded, load = [], encoder.load_pixels
-    monkeypatch.setattr(encoder, "load_pixels", lambda p, side: decoded.append(p) or load(p, side))
+    decoded, load = [], task.load_pixels
+    monkeypatch.setattr(task, "load_pixels", lambda p, side: decoded.append(p) or load(p, side))
     extractor = build_extractor(identify(weights["resnet"], 32), "none", pick_hardware("cpu"))
 
     def encode():

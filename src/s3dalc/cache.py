@@ -19,7 +19,7 @@ from s3dalc.tensorfile import load_tensors, save_tensors
 
 SHARD_SECONDS = 20  # the most work that an interruption loses
 SHARD_BYTES = 2**28
-ENCODING_CODE = ("backbone.py", "encoder.py", "data/images.py")
+ENCODING_CODE = ("backbone.py", "encoder.py", "winograd.py", "data/images.py")
 
 
 def cache_folder(spec: BackboneSpec, encoder: Encoder) -> Path:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from s3dalc.data.classes import label_numbers, unknown_classes
 from s3dalc.data.domain import Domain
-from s3dalc.data.reading import Problem, describe_kind, feature_width, shared_items
+from s3dalc.data.reading import Problem, describe_kind, describe_shared, feature_width
+from s3dalc.data.scan import describe_skipped
 from s3dalc.errors import listed
 
 
@@ -41,7 +42,5 @@ def _class_table(problem: Problem) -> Iterator[str]:
 def notes(problem: Problem) -> Iterator[str]:
     if unknown := unknown_classes(problem.target.labels, problem.classes):
         yield f"Target classes that no source has, counted wrong: {listed(unknown, 50)}"
-    for shared in shared_items(problem.domains):
-        yield "{items} item(s) of {domain} are also in {also_in}.".format(**shared)
-    for path, why in problem.skipped.items():
-        yield f"Unreadable: {path}: {why}"
+    yield from describe_shared(problem.shared)
+    yield from describe_skipped(problem.skipped)

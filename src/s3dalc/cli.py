@@ -12,6 +12,7 @@ from s3dalc import runfiles
 from s3dalc.errors import InputError, listed, plain_errors, say
 from s3dalc.parsing import refuse_unknown
 from s3dalc.settings import resolve
+from s3dalc.startup import collect_less_often
 
 app = typer.Typer(
     help="Label an unlabelled image collection from several labelled ones.",
@@ -72,13 +73,13 @@ def predict(
     sets: Sets = None,
 ) -> None:
     """Label images, or rows of features, with a saved model."""
-    from s3dalc.data.reading import read_domain
-    from s3dalc.data.scan import scan_all
+    from s3dalc.data.reading import read_for_prediction
+    from s3dalc.data.scan import describe_skipped
 
     given = _pairs(sets, PREDICT_SETTINGS)
     settings = resolve(given)
     _require_writable(out, inputs=[images, run / runfiles.WEIGHTS, run / runfiles.DESCRIPTION])
-    (domain,), skipped = scan_all([read_domain(images)], settings.skip_unreadable)
+    domain, skipped = read_for_prediction(images, settings.skip_unreadable)
 
     from s3dalc.classifier import load_classifier
     from s3dalc.hardware import pick_hardware
@@ -87,8 +88,8 @@ def predict(
     classifier = load_classifier(run, hardware, given.get("backbone"))
     classifier.require_kind(domain)
     runfiles.write_predictions(out, domain.paths, classifier.classes, *classifier.predict(domain))
-    for path, why in skipped.items():
-        say(f"Unreadable: {path}: {why}")
+    for note in describe_skipped(skipped):
+        say(note)
     print(f"Labelled {len(domain):,} items in {out}")
 
 
@@ -101,7 +102,7 @@ def check(
     """Show what would be read: domains, classes, unreadable files and duplicates."""
     from s3dalc.check import describe_domain, describe_problem
     from s3dalc.data.reading import read_domain, read_problem
-    from s3dalc.data.scan import scan_all
+    from s3dalc.data.scan import describe_skipped, scan_all
 
     settings = resolve(_pairs(sets))
     if sources and target:
@@ -114,7 +115,8 @@ def check(
             print(describe_domain(domain, "source" if sources else "target"))
             counts = sorted(Counter(filter(None, domain.labels)).items())
             print("".join(f"  {name}: {count}\n" for name, count in counts), end="")
-        print("".join(f"Unreadable: {path}: {why}\n" for path, why in skipped.items()), end="")
+        for note in describe_skipped(skipped):
+            print(note)
     else:
         raise InputError("nothing to check. Give --source, --target or both.")
     if skipped and not settings.skip_unreadable:
@@ -161,6 +163,7 @@ def _require_writable(file: Path, inputs: list[Path]) -> None:
 
 
 def main() -> None:
+    collect_less_often()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with plain_errors():
         app(prog_name="s3dalc")

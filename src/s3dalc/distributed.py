@@ -43,11 +43,14 @@ def my_share(count: int) -> slice:
     return slice(count * rank() // world_size(), count * (rank() + 1) // world_size())
 
 
-def total(tensor: Tensor) -> Tensor:
-    """Sum over ranks, in place."""
-    if dist.is_initialized():
-        dist.all_reduce(tensor)
-    return tensor
+def all_shares(mine: Tensor, count: int) -> Tensor:
+    """Every rank's `my_share` of `count` rows, joined: [..., n, H] gives [..., count, H]."""
+    if not dist.is_initialized():
+        return mine
+    whole = mine.new_zeros(*mine.shape[:-2], count, mine.shape[-1])
+    whole[..., my_share(count), :] = mine
+    dist.all_reduce(whole)
+    return whole
 
 
 def copy_from_first(tensors: list[Tensor]) -> None:

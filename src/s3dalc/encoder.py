@@ -1,20 +1,17 @@
 """Run image files through the frozen part of a backbone."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from s3dalc.data.images import load_pixels
 from s3dalc.hardware import Hardware, cores, keep_freed_memory, map_ahead, torch_threads
+from s3dalc.task import decode
+from s3dalc.winograd import use_winograd
 
 # On a CPU, a batch's activations should stay in the cache; a GPU wants to be filled.
-IMAGES_PER_BATCH = {"cpu": 2, "mps": 32, "cuda": 64}  # at 224 pixels in fp32; twice that in bf16
-
-
-def decode(paths: Sequence[str], side: int) -> Tensor:
-    return torch.from_numpy(np.stack([load_pixels(path, side) for path in paths]))
+IMAGES_PER_BATCH = {"cpu": 4, "mps": 32, "cuda": 128}  # at 224 pixels
 
 
 class Encoder:
@@ -26,6 +23,8 @@ class Encoder:
             for layer in frozen.modules():
                 if type(layer) in (nn.Linear, nn.Conv2d):
                     layer.bfloat16()
+        elif hardware.device.type == "cpu":
+            use_winograd(frozen)
 
     def encode(self, pixels: Tensor) -> Tensor:
         if not len(self.frozen):
@@ -38,14 +37,14 @@ class Encoder:
         return self.encode(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8))[0]
 
     def stream(self, paths: Sequence[str]) -> Iterator[Tensor]:
-        """Each core decodes and encodes its own batches, so that none waits for another."""
+        """Each core decodes its own batches and, on a CPU, encodes them: none waits for another."""
         keep_freed_memory()
-        usual = IMAGES_PER_BATCH[self.hardware.device.type] * (
-            1 + (self.hardware.precision == "bf16")
-        )
-        size = max(1, usual * 224**2 // self.side**2)
+        kind = self.hardware.device.type
+        size = max(1, IMAGES_PER_BATCH[kind] * 224**2 // self.side**2)
         batches = (paths[start : start + size] for start in range(0, len(paths), size))
+        read = partial(decode, side=self.side)
         with torch_threads(1):
-            yield from map_ahead(
-                lambda some: self.encode(decode(some, self.side)), batches, cores()
-            )
+            if kind == "cpu":
+                yield from map_ahead(lambda some: self.encode(read(some)), batches, cores())
+            else:  # one batch at a time, so that the GPU's memory need not grow with the cores
+                yield from map(self.encode, map_ahead(read, batches, cores()))

@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from s3dalc import distributed
 from s3dalc.classifier import load_classifier
 from s3dalc.data.domain import Domain
-from s3dalc.data.reading import read_domain, read_problem
-from s3dalc.data.scan import scan_all
+from s3dalc.data.reading import read_for_prediction, read_problem
 from s3dalc.errors import InputError
 from s3dalc.fitting import fit
 from s3dalc.hardware import pick_hardware
@@ -75,11 +74,9 @@ class S3DALC(ClassifierMixin, BaseEstimator):
 
     def _read(self, data: Any) -> Domain:
         check_is_fitted(self)
-        domain = read_domain(data)
+        domain, _ = read_for_prediction(data, resolve(self.settings).skip_unreadable)
         self.classifier_.require_kind(domain)
-        if domain.features is not None:
-            return domain
-        return scan_all([domain], resolve(self.settings).skip_unreadable)[0][0]
+        return domain
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         check_is_fitted(self)

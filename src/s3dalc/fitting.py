@@ -10,13 +10,13 @@ import torch
 from s3dalc import distributed, evaluation, keys
 from s3dalc.classifier import Classifier
 from s3dalc.data.classes import label_numbers, unknown_classes
-from s3dalc.data.reading import Problem, shared_items
+from s3dalc.data.reading import Problem
 from s3dalc.equations import source_prior
 from s3dalc.evaluation import Record, rounded
 from s3dalc.extractor import choose_extractor
 from s3dalc.hardware import Hardware
 from s3dalc.settings import Settings
-from s3dalc.store import key_of, store_root
+from s3dalc.store import key_of
 from s3dalc.task import Source, Task, in_content_order
 from s3dalc.training.checkpoint import Checkpoint
 from s3dalc.training.phases import adapt, new_model, warm_up
@@ -53,29 +53,27 @@ def fit(problem: Problem, settings: Settings, hardware: Hardware) -> Fit:
     setup = [extractor.key(), hardware.device.type, distributed.world_size()]
     data = key_of(setup, [(source.digests, source.labels) for source in problem.sources])
     warmup_key = keys.warmup_key(settings, data)
-    checkpoints = [
-        Checkpoint(store_root() / "checkpoints" / key, settings.checkpoint_seconds)
-        for key in (warmup_key, keys.run_key(settings, warmup_key, problem.target.digests))
-    ]
+    run_key = keys.run_key(settings, warmup_key, problem.target.digests)
+    checkpoints = [Checkpoint.named(key, settings) for key in (warmup_key, run_key)]
     model = new_model(settings, task, extractor.top, width, hardware)
     warm_up(model, task, settings, checkpoints[0])
     model, rounds = adapt(model, task, [settings], checkpoints[1])
-    confidence, predictions = (values[0].cpu().numpy() for values in model.view(task.target).top())
     for checkpoint in checkpoints:
-        checkpoint.path.unlink(missing_ok=True)
+        checkpoint.discard()
 
     label_types = {source.label_type for source in problem.sources}
     label_type = label_types.pop() if len(label_types) == 1 else "str"
     used = keys.run_settings(settings)
     classifier = Classifier(model, extractor, problem.classes, used, label_type)
     records = evaluation.member_records(rounds)
+    predictions, confidence = records[-1]["predictions"], records[-1]["confidence"]
     labels = label_numbers(problem.target.labels, problem.classes)
     order = target.order.numpy()
     metrics = {
         "method": settings.method,
         "backbone": extractor.spec.title if extractor.spec else None,
         **evaluation.scores(predictions, confidence, labels[order]),
-        **_findings(problem, task, records, confidence, labels[order]),
+        **_findings(problem, task, records, labels[order]),
         "settings": used,
     }
     back = order.argsort()
@@ -89,7 +87,6 @@ def _findings(
     problem: Problem,
     task: Task,
     records: Sequence[Record],
-    confidence: np.ndarray,
     labels: np.ndarray,
 ) -> dict[str, Any]:
     def by_class(values: np.ndarray) -> dict[str, float]:
@@ -101,7 +98,7 @@ def _findings(
     names = [source.name for source in problem.sources]
     found = {
         "warmup_accuracy": evaluation.accuracy(first["predictions"], labels),
-        "mean_confidence": evaluation.percent(confidence),
+        "mean_confidence": evaluation.percent(last["confidence"]),
         "changed_by_adaptation": evaluation.percent(first["predictions"] != last["predictions"]),
         "items": {domain.name: len(domain) for domain in problem.domains},
         "source_weights": dict(zip(names, weights, strict=True))
@@ -111,7 +108,7 @@ def _findings(
         "source_class_shares": by_class(source_prior(task.class_counts()).numpy()),
         "thresholds": by_class(last["thresholds"]) if "thresholds" in last else None,
         "unknown_classes": unknown_classes(problem.target.labels, problem.classes),
-        "shared_items": shared_items(problem.domains),
+        "shared_items": problem.shared,
         "skipped": problem.skipped,
     }
     return {name: value for name, value in found.items() if value is not None}

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from s3dalc import distributed
 from s3dalc.equations import ensemble_logits
 from s3dalc.hardware import Hardware
-from s3dalc.task import Rows
+from s3dalc.task import Rows, evenly_spaced, joined
 
 # From this width on, features are taken for embeddings, whose direction is what matters.
 EMBEDDING_WIDTH = 64
@@ -59,7 +59,8 @@ class Standardise(nn.Module):
 def make_neck(shape: Shape) -> nn.Sequential:
     wide = shape.members * shape.neck_width
     if shape.neck == "simple":
-        return nn.Sequential(nn.Linear(shape.width, wide, False), nn.BatchNorm1d(wide), nn.ELU())
+        linear = nn.Linear(shape.width, wide, bias=False)
+        return nn.Sequential(linear, nn.BatchNorm1d(wide), nn.ELU(inplace=True))
     return nn.Sequential(
         *(nn.Linear(shape.width, 1024), nn.ELU()),
         *(nn.Linear(1024, 1024), nn.BatchNorm1d(1024), nn.ELU()),
@@ -128,14 +129,10 @@ class Model(nn.Module):
     def over(self, rows: Rows, compute: Callable[[Tensor], Tensor]) -> Tensor:
         """`compute` [..., n, H] on all rows in evaluation mode, shared out between the ranks."""
         self.eval()
-        device, share = self.hardware.device, distributed.my_share(len(rows))
-        blank = compute(next(rows.keep(slice(1)).chunks()).to(device))
-        result = blank.new_zeros(*blank.shape[:-2], len(rows), blank.shape[-1])
-        start = share.start
-        for chunk in rows.keep(share).chunks():
-            result[..., start : start + len(chunk), :] = compute(chunk.to(device))
-            start += len(chunk)
-        return distributed.total(result)
+        # A rank with no share of its own still needs the result's shape.
+        mine = rows.keep(distributed.my_share(len(rows))) or rows.keep(slice(1))
+        parts = (compute(chunk.to(self.hardware.device)) for chunk in mine.chunks())
+        return distributed.all_shares(joined(parts, len(mine), dim=-2), len(rows))
 
     def view(self, rows: Rows) -> "View":
         return View(self.over(rows, self.embed), self)
@@ -168,21 +165,30 @@ class View:
     embeddings: Tensor
     model: Model
 
-    @torch.no_grad()
+    def keep(self, rows: slice) -> "View":
+        return View(self.embeddings[:, :, rows], self.model)
+
+    def sample(self, most: int) -> "View":
+        return self.keep(evenly_spaced(self.embeddings.shape[2], most))
+
     def map_logits(self, compute: Callable[[Tensor], Tensor]) -> Tensor:
         """`compute` takes each head's logits, [R, K, n, C], and leaves the rows last."""
-        return torch.cat([compute(self.model.heads(chunk)) for chunk in self._chunks()], -1)
+        return self._map(compute, self.model.heads.weight, self.model.heads.bias, rows_dim=-1)
 
-    @torch.no_grad()
     def map_ensemble(self, compute: Callable[[Tensor], Tensor], rows_dim: int = -1) -> Tensor:
         """`compute` takes the logits of Eq. 5, [R, n, C]. Heads are linear, so they merge first."""
         heads, weights = self.model.heads, self.model.source_weights
-        weight, bias = ensemble_logits(heads.weight, weights), ensemble_logits(heads.bias, weights)
-        return torch.cat([compute(c[:, 0] @ weight + bias) for c in self._chunks()], rows_dim)
+        weight, bias = (ensemble_logits(part, weights)[:, None] for part in heads.parameters())
+        return self._map(lambda logits: compute(logits[:, 0]), weight, bias, rows_dim)
 
-    def _chunks(self) -> tuple[Tensor, ...]:
-        shape = self.model.shape
-        return self.embeddings.split(max(1, LOGITS_PER_CHUNK // (shape.heads * shape.classes)), 2)
+    @torch.no_grad()
+    def _map(
+        self, compute: Callable[[Tensor], Tensor], weight: Tensor, bias: Tensor, rows_dim: int
+    ) -> Tensor:
+        chunks = self.embeddings.split(max(1, LOGITS_PER_CHUNK // bias.numel()), 2)
+        # chunk @ weight, twice as fast: no head copies the rows, and BLAS runs along them.
+        logits = (torch.einsum("rkhc,rknh->rkcn", weight, chunk).mT + bias for chunk in chunks)
+        return joined(map(compute, logits), self.embeddings.shape[2], rows_dim)
 
     def top(self) -> tuple[Tensor, Tensor]:
         """max p and argmax p of Eq. 5, each [R, N]."""

@@ -1,6 +1,6 @@
 """What training is handed: labelled sources, and a target that has no labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,28 @@ from torch import Tensor
 from s3dalc.data.images import load_pixels
 from s3dalc.hardware import cores, map_ahead
 
-CHUNK_VALUES = 2**22
+CHUNK_ROWS, CHUNK_VALUES = 512, 2**22
+
+
+def decode(paths: Sequence[str], side: int) -> Tensor:
+    return torch.from_numpy(np.stack([load_pixels(path, side) for path in paths]))
+
+
+def joined(parts: Iterable[Tensor], length: int, dim: int) -> Tensor:
+    """`torch.cat` that keeps no part. Kept parts would pin the freed memory between them."""
+    start = 0
+    for part in parts:
+        if not start:
+            shape = list(part.shape)
+            shape[dim] = length
+            whole = part.new_empty(shape)
+        whole.narrow(dim, start, part.shape[dim]).copy_(part)
+        start += part.shape[dim]
+    return whole
+
+
+def evenly_spaced(count: int, most: int) -> slice:
+    return slice(None, None, -(-count // most))
 
 
 @dataclass(frozen=True)
@@ -27,8 +48,7 @@ class ImageFiles:
         return len(self.paths), self.side, self.side, 3
 
     def index_select(self, dim: int, index: Tensor) -> Tensor:
-        pixels = [load_pixels(self.paths[row], self.side) for row in index.tolist()]
-        return torch.from_numpy(np.stack(pixels))
+        return decode([self.paths[row] for row in index.tolist()], self.side)
 
 
 @dataclass(frozen=True)
@@ -45,12 +65,11 @@ class Rows:
         return replace(self, order=self.order[index])
 
     def sample(self, most: int) -> "Rows":
-        """At most so many rows, evenly spaced."""
-        return self.keep(slice(None, None, -(-len(self) // most)))
+        return self.keep(evenly_spaced(len(self), most))
 
     def chunks(self) -> Iterator[Tensor]:
-        size = max(1, CHUNK_VALUES // int(np.prod(self.data.shape[1:])))
-        parts = self.order.to(self.data.device).split(size) if len(self) else ()
+        size = int(np.clip(CHUNK_VALUES // np.prod(self.data.shape[1:]), 1, CHUNK_ROWS))
+        parts = self.order.to(self.data.device).split(size)
         threads = cores() if isinstance(self.data, ImageFiles) else 0
         return map_ahead(lambda index: self.data.index_select(0, index), parts, threads)
 
@@ -73,8 +92,7 @@ def in_content_order(data: Tensor | ImageFiles, ties: Tensor | None = None) -> R
         keys = np.array(data.digests)
     else:
         direction = np.random.default_rng(0).normal(size=data[0].numel())
-        chunks = in_given_order(data).chunks()
-        keys = np.concatenate([np.einsum("nd,d", c.flatten(1).numpy(), direction) for c in chunks])
+        keys = np.einsum("nd,d", data.flatten(1).numpy(), direction)
     order = np.lexsort([keys] if ties is None else [ties.numpy(), keys])
     return Rows(data, torch.from_numpy(order))
 

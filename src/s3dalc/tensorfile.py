@@ -22,12 +22,11 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any = None) 
             raise OSError(f"cannot write {path}: {error}") from None
 
 
-def load_tensors(path: Path, prefix: str = "") -> tuple[dict[str, Tensor], Any]:
-    """The tensors whose names start with `prefix`, memory-mapped, and the header."""
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+    """The tensors, memory-mapped, and the header."""
     try:
         with safe_open(path, "pt") as file:
-            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-            tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             return tensors, json.loads((file.metadata() or {}).get("header", "null"))
     except SafetensorError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or delete it.") from None

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ class Problem:
     def domains(self) -> list[Domain]:
         return [*self.sources, self.target]
 
+    @cached_property
+    def shared(self) -> list[dict[str, Any]]:
+        return shared_items(self.domains)
+
 
 def read_domain(given: Any, name: str = "data") -> Domain:
     """Read a folder, list file, `.npz`, image, list of images, array, or pair `(x, y)`."""
@@ -56,6 +61,14 @@ def read_domain(given: Any, name: str = "data") -> Domain:
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def read_for_prediction(given: Any, skip_unreadable: bool) -> tuple[Domain, dict[str, str]]:
+    domain = read_domain(given)
+    if domain.features is not None:  # already checked, and only training needs their digests
+        return domain, {}
+    (domain,), skipped = scan_all([domain], skip_unreadable)
+    return domain, skipped
 
 
 def read_problem(sources: Sequence[Any], target: Any, skip_unreadable: bool) -> Problem:
@@ -119,3 +132,7 @@ def shared_items(domains: Sequence[Domain]) -> list[dict[str, Any]]:
         for (first, items), (second, _) in combinations(contents, 2)
     ]
     return [{"domain": b, "also_in": a, "items": count} for a, b, count in counts if count]
+
+
+def describe_shared(shared: Sequence[dict[str, Any]]) -> list[str]:
+    return ["{items} item(s) of {domain} are also in {also_in}.".format(**pair) for pair in shared]

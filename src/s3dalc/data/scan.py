@@ -52,6 +52,10 @@ def scan_all(domains: Sequence[Domain], skip: bool) -> tuple[list[Domain], dict[
     return [domain for domain, _ in scanned], problems
 
 
+def describe_skipped(problems: dict[str, str]) -> list[str]:
+    return [f"Unreadable: {path}: {why}" for path, why in problems.items()]
+
+
 def _scan_files(domain: Domain) -> list[tuple[str, str]]:
     """A digest or a problem for each file. Files unchanged since the last scan are not read."""
     store_root().mkdir(parents=True, exist_ok=True)

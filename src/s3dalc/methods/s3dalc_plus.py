@@ -37,8 +37,8 @@ class S3dalcPlus(S3dalc):
         if not self.taught[0].any():  # once: asked again, it would amplify its own mistakes
             self.ask_teacher(target)
             distributed.copy_from_first([self.taught])
-        top, labels = self.taught.max(1)
-        self.select(0, self.settings, top.float(), labels, alpha=self.prior.new_zeros(1))
+            top, labels = self.taught.max(1)
+            self.select(0, self.settings, top.float(), labels, alpha=self.prior.new_zeros(1))
         return {"predictions": target.top()[1], "thresholds": self.thresholds}
 
     def ask_teacher(self, target: View) -> None:
@@ -51,7 +51,7 @@ class S3dalcPlus(S3dalc):
         # A large target is taught in interleaved parts, so that memory stays flat.
         parts = -(-len(task.target) // max(PART_ROWS, PART_ROWS_PER_CLASS * task.classes))
         for rows in (slice(start, None, parts) for start in range(parts)):
-            part = View(target.embeddings[:, :, rows], model)
+            part = target.keep(rows)
             p = part.map_ensemble(lambda logits: logits[0].softmax(-1).cpu(), rows_dim=0)
             features = model.over(task.target.keep(rows), describe).cpu()
             q = teach(features, part.embeddings[0, 0].cpu(), p, classes, self.prior.cpu())

@@ -7,6 +7,8 @@ from s3dalc import equations
 from s3dalc.methods.base import Method
 from s3dalc.model import View
 
+ROWS_FOR_WEIGHTS = 20_000  # Eq. 3 is a mean, so more rows would add only time
+
 
 class WarmUp(Method):
     """Eq. 1 and 2. Every method starts from this."""
@@ -22,6 +24,7 @@ class Unadapted(Method):
         return super().refresh(target)
 
     def measure_weights(self, target: View) -> Tensor:
-        eta = equations.transferability(target.map_logits(equations.entropy))
+        entropies = target.sample(ROWS_FOR_WEIGHTS).map_logits(equations.entropy)
+        eta = equations.transferability(entropies)
         weighed = torch.tensor([member.weigh_sources for member in self.members], device=eta.device)
         return torch.where(weighed[:, None], equations.source_weights(eta), 1)

@@ -32,15 +32,14 @@ class Spread:
     """A mean over seeds, with its sample standard deviation."""
 
     values: np.ndarray
-    digits: int = 1
 
     @property
     def mean(self) -> str:
-        return f"{self.values.mean():.{self.digits}f}"
+        return f"{self.values.mean():.1f}"
 
     @property
     def deviation(self) -> str:
-        return f"{self.values.std(ddof=1):.{self.digits}f}" if len(self.values) > 1 else ""
+        return f"{self.values.std(ddof=1):.1f}" if len(self.values) > 1 else ""
 
     def __str__(self) -> str:
         return f"{self.mean} ± {self.deviation}" if self.deviation else self.mean

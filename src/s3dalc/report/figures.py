@@ -13,9 +13,7 @@ from s3dalc.report.blocks import Picture
 from s3dalc.report.outcomes import Outcomes, pseudo_label_ratios
 from s3dalc.study.plan import SWEEP
 
-BLUE, ORANGE, GREEN, VERMILION, SKY, GREY = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#999999",
-)  # fmt: skip
+BLUE, ORANGE, VERMILION, SKY, GREY = "#0072b2", "#e69f00", "#d55e00", "#56b4e9", "#999999"
 STYLES = {"s3dalc": (BLUE, "o"), "s3dalc_plus": (VERMILION, "s")}
 MOST_NAMED_CLASSES = 35
 MOST_PANELS = 12

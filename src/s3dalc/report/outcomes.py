@@ -8,7 +8,7 @@ import numpy as np
 
 from s3dalc.datasets.catalogue import Dataset
 from s3dalc.spec import BackboneSpec
-from s3dalc.study.targets import class_numbers, labelled_domains
+from s3dalc.study.targets import known_classes, labelled_domains
 
 Result = Mapping[str, Any]
 
@@ -42,7 +42,7 @@ class Outcomes:
         return f"→{self.dataset.domains.get(target, target)}"
 
     def classes(self, target: str) -> list[str]:
-        return [self.manifest["classes"][n] for n in class_numbers(target, self.manifest)]
+        return known_classes(target, self.manifest)
 
     def measure(self, row: str, value: Callable[[Result], float]) -> np.ndarray:
         """[targets, seeds]"""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from s3dalc.data.reading import describe_shared
 from s3dalc.errors import listed
 from s3dalc.report import figures, tables
 from s3dalc.report.blocks import Section, markdown_text
@@ -37,10 +38,7 @@ def _intro(outcomes: Outcomes) -> list[str]:
         f"labelled domains. Backbone: {outcomes.backbone}{f', at {size} pixels' if size else ''}. "
         f"Seeds: {listed(outcomes.seeds)}. Written by dvc repro."
     ]
-    lines += [
-        "{items} item(s) of {domain} are also in {also_in}.".format(**s)
-        for s in manifest["shared_items"]
-    ]
+    lines += describe_shared(manifest["shared_items"])
     lines += [f"Left out, unreadable: {path} ({why})." for path, why in manifest["skipped"].items()]
     for target in outcomes.targets:
         counts = zip(manifest["classes"], manifest["domains"][target]["class_counts"], strict=True)

@@ -56,9 +56,6 @@ class Inputs:
     def hardware(self) -> Hardware:
         return pick_hardware(self.index["device"], self.index["precision"])
 
-    def classes(self, run: Run) -> list[str]:
-        return [self.manifest["classes"][n] for n in class_numbers(run.target, self.manifest)]
-
     def new_model(self, run: Run, task: Task) -> Model:
         trainable, top = run.settings.trainable, nn.Sequential()
         if trainable != "none":

@@ -9,11 +9,11 @@ import torch
 from s3dalc import distributed, equations, evaluation, keys
 from s3dalc.classifier import save_model
 from s3dalc.evaluation import Record, rounded
-from s3dalc.model import Model
-from s3dalc.store import atomic, key_of, store_root, write_json
+from s3dalc.store import atomic, key_of, write_json
 from s3dalc.study.artifacts import stored_run, stored_warmup
 from s3dalc.study.inputs import Answers, Inputs
 from s3dalc.study.plan import Run
+from s3dalc.study.targets import known_classes
 from s3dalc.task import Task
 from s3dalc.tensorfile import load_tensors, save_tensors
 from s3dalc.training.checkpoint import Checkpoint, Round
@@ -22,14 +22,10 @@ from s3dalc.training.phases import adapt, warm_up
 Live = Callable[[Run, dict[str, Any]], None] | None  # told a run's curves so far
 
 
-def _checkpoint(runs: Sequence[Run], key: str) -> Checkpoint:
-    return Checkpoint(store_root() / "checkpoints" / key, runs[0].settings.checkpoint_seconds)
-
-
 def train_warmup(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
     run = runs[0]
     task, _ = inputs.task(run)
-    model, checkpoint = inputs.new_model(run, task), _checkpoint(runs, run.warmup_key)
+    model, checkpoint = inputs.new_model(run, task), Checkpoint.named(run.warmup_key, run.settings)
 
     def curve(rounds: list[Round]) -> list[dict[str, float]]:
         return evaluation.curves(evaluation.member_records(rounds), np.empty(0))
@@ -38,7 +34,7 @@ def train_warmup(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
     rounds = warm_up(model, task, run.settings, checkpoint, observe)
     if not distributed.rank():
         save_tensors(stored_warmup(run.warmup_key), model.state_dict(), curve(rounds))
-        checkpoint.path.unlink(missing_ok=True)
+    checkpoint.discard()
 
 
 def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
@@ -56,51 +52,38 @@ def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
             curve = evaluation.curves(records, answers.target, answers.holdout)
             live(run, {"warmup_curve": warmup_curve, "curve": curve})  # type: ignore[misc]
 
-    checkpoint = _checkpoint(runs, key_of([run.key for run in runs]))
+    checkpoint = Checkpoint.named(key_of([run.key for run in runs]), runs[0].settings)
     model, rounds = adapt(model, task, [run.settings for run in runs], checkpoint, observe)
-    on_target = _predict(model, task, holdout=False)
-    scored = on_target if answers.holdout is None else _predict(model, task, holdout=True)
     if distributed.rank():
         return
     for member, run in enumerate(runs):
         records = evaluation.member_records(rounds, member)
-        result = _result(run, task, answers, records, *(values[member] for values in scored))
+        result = _result(run, task, answers, records)
         with atomic(stored_run(run.key)) as folder:
             write_json(folder / "result.json", result | {"warmup_curve": warmup_curve}, indent=None)
             if run.keeps_model:
                 used, label_type = keys.run_settings(run.settings), inputs.index["label_type"]
-                classes = inputs.classes(run)
+                classes = known_classes(run.target, inputs.manifest)
                 save_model(folder, model.member(member), inputs.spec, classes, used, label_type)
                 back = task.target.order.argsort().numpy()
-                numbers, confidence = (values[member][back] for values in on_target)
+                numbers, confidence = (records[-1][n][back] for n in ("predictions", "confidence"))
                 np.savez(folder / "predictions.npz", numbers=numbers, confidence=confidence)
-    checkpoint.path.unlink(missing_ok=True)
+    checkpoint.discard()
 
 
-def _predict(model: Model, task: Task, holdout: bool) -> tuple[np.ndarray, np.ndarray]:
-    confidence, numbers = model.view(
-        task.holdout if holdout and task.holdout else task.target
-    ).top()
-    return numbers.cpu().numpy(), confidence.cpu().numpy()
-
-
-def _result(
-    run: Run,
-    task: Task,
-    answers: Answers,
-    records: Sequence[Record],
-    predictions: np.ndarray,
-    confidence: np.ndarray,
-) -> dict[str, Any]:
-    labels = answers.target if answers.holdout is None else answers.holdout
-    curve = evaluation.curves(records, answers.target, answers.holdout)
-    scores = evaluation.scores(predictions, confidence, labels)
+def _result(run: Run, task: Task, answers: Answers, records: Sequence[Record]) -> dict[str, Any]:
+    last, curve = records[-1], evaluation.curves(records, answers.target, answers.holdout)
+    if answers.holdout is None:
+        scores = evaluation.scores(last["predictions"], last["confidence"], answers.target)
+    else:
+        held_out = last["holdout_predictions"], last["holdout_confidence"]
+        scores = evaluation.scores(*held_out, answers.holdout)
     if scores:
         scores["oracle_accuracy"] = evaluation.oracle_accuracy(curve)
     counted = {
         "true": answers.target,
-        "predicted": records[-1]["predictions"],
-        "pseudo_labels": records[-1]["pseudo_labels"],
+        "predicted": last["predictions"],
+        "pseudo_labels": last["pseudo_labels"],
     }
     result = {
         "scores": scores,

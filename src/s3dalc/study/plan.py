@@ -9,7 +9,7 @@ from s3dalc.datasets.catalogue import HOLDOUT
 from s3dalc.settings import Settings
 from s3dalc.store import code_key, key_of
 from s3dalc.study.experiment import STUDIES, Experiment
-from s3dalc.study.targets import choose_targets, class_numbers, labelled_domains, sources_of
+from s3dalc.study.targets import choose_targets, known_classes, labelled_domains, sources_of
 
 SWEEP = [step / 10 for step in range(11)]
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -110,7 +110,7 @@ def _run(
     ranks: int,
 ) -> Run:
     domains, everyone = manifest["domains"], sources_of(target, manifest)
-    classes = [manifest["classes"][number] for number in class_numbers(target, manifest)]
+    classes = known_classes(target, manifest)
     # Sized on the whole task, so that every row has the same budget.
     sizes = [domains[name]["items"] for name in everyone]
     settings = settings.sized(sizes, domains[target]["items"], len(classes), features["width"])

@@ -10,6 +10,7 @@ from s3dalc.store import write_json
 from s3dalc.study.artifacts import stored_projection, stored_run
 from s3dalc.study.inputs import Inputs
 from s3dalc.study.plan import Run
+from s3dalc.task import evenly_spaced
 from s3dalc.tensorfile import load_tensors
 
 POINTS = 400  # of the target, and of all sources together
@@ -29,6 +30,6 @@ def project(runs: Sequence[Run], inputs: Inputs, live: object) -> None:
     points = points.astype(float).round(2).tolist()
     on_target = len(samples[-1])
     predictions = model.view(samples[-1]).top()[1][0].cpu().numpy()
-    correct = predictions == answers.target[:: -(-len(task.target) // POINTS)]
+    correct = predictions == answers.target[evenly_spaced(len(task.target), POINTS)]
     projected = {"sources": points[:-on_target], "target": points[-on_target:]}
     write_json(stored_projection(run.key), projected | {"correct": correct.tolist()}, None)

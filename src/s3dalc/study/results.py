@@ -10,7 +10,7 @@ from s3dalc import keys, runfiles
 from s3dalc.store import read_json, write_json
 from s3dalc.study.artifacts import Artifacts, stored_projection, stored_run, stored_warmup
 from s3dalc.study.plan import MAIN_METHODS, Plan, Run
-from s3dalc.study.targets import class_numbers, labelled_domains
+from s3dalc.study.targets import known_classes, labelled_domains
 
 
 def publish_warmups(plan: Plan, artifacts: Artifacts) -> None:
@@ -55,6 +55,6 @@ def publish_model(run: Run, manifest: Mapping[str, Any], artifacts: Artifacts) -
     for name in (runfiles.WEIGHTS, runfiles.DESCRIPTION):
         shutil.copyfile(stored_run(run.key) / name, folder / name)
     paths = read_json(artifacts.domain_file(run.target, ".json"))["paths"]
-    classes = [manifest["classes"][number] for number in class_numbers(run.target, manifest)]
+    classes = known_classes(run.target, manifest)
     with np.load(stored_run(run.key) / "predictions.npz") as predicted:
         runfiles.write_predictions(folder / runfiles.PREDICTIONS, paths, classes, **predicted)

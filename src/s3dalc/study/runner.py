@@ -11,6 +11,7 @@ from typing import Any
 from s3dalc import keys
 from s3dalc.errors import say
 from s3dalc.methods import THRESHOLD_SETTINGS
+from s3dalc.startup import collect_less_often
 from s3dalc.store import key_of
 from s3dalc.study.artifacts import Artifacts, stored_run, stored_warmup
 from s3dalc.study.plan import Plan, Run
@@ -57,6 +58,7 @@ class Runner:
             distributed.barrier()
 
     def _train_one(self, job: str, runs: list[Run]) -> int:
+        collect_less_often()
         module, _, function = job.partition(":")
         settings = runs[0].settings
         steps = max(settings.warmup_steps, settings.adapt_steps)

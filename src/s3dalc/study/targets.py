@@ -21,6 +21,10 @@ def class_numbers(target: str, manifest: Mapping[str, Any]) -> list[int]:
     return [number for number, column in enumerate(zip(*counts, strict=True)) if any(column)]
 
 
+def known_classes(target: str, manifest: Mapping[str, Any]) -> list[str]:
+    return [manifest["classes"][number] for number in class_numbers(target, manifest)]
+
+
 def choose_targets(wanted: Sequence[str] | None, manifest: Mapping[str, Any]) -> list[str]:
     possible = [name for name in manifest["domains"] if len(class_numbers(name, manifest)) > 1]
     if wanted is None:

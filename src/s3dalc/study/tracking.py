@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,11 +42,11 @@ class Tracker:
             known = self._known_runs()
             due = [r for r in results if known.get(r["key"], ("", ""))[1] != "FINISHED"]
             if due:
-                with self._client() as (client, experiment):
-                    provenance = self._provenance()
-                    for result in due:
-                        run_id = known.get(result["key"], ("", ""))[0]
-                        self._log_one(client, experiment, run_id, result, provenance)
+                client, provenance = self._client(), self._provenance()
+                experiment = self._experiment(client)
+                for result in due:
+                    run_id = known.get(result["key"], ("", ""))[0]
+                    self._log_one(client, experiment, run_id, result, provenance)
         return len(due)
 
     def _known_runs(self) -> dict[str, tuple[str, str]]:
@@ -56,19 +56,20 @@ class Tracker:
                 return {key: (run_id, status) for key, run_id, status in db.execute(KNOWN_RUNS)}
         return {}
 
-    @contextmanager
-    def _client(self) -> Iterator[tuple[Any, str]]:
+    def _client(self) -> Any:
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        client, name = MlflowClient(f"sqlite:///{self.database}"), self.manifest["title"]
+        return MlflowClient(f"sqlite:///{self.database}")
+
+    def _experiment(self, client: Any) -> str:
+        name = self.manifest["title"]
         if (experiment := client.get_experiment_by_name(name)) is None:
-            yield client, client.create_experiment(name, (self.workspace / "mlruns").as_uri(), KIND)
-            return
+            return client.create_experiment(name, (self.workspace / "mlruns").as_uri(), KIND)
         if experiment.lifecycle_stage != "active":
             client.restore_experiment(experiment.experiment_id)
-        yield client, experiment.experiment_id
+        return experiment.experiment_id
 
     def _provenance(self) -> dict[str, str]:
         git = ["git", "-C", str(self.workspace), "rev-parse", "--verify", "--quiet", "HEAD"]

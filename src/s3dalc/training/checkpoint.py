@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from s3dalc import distributed
+from s3dalc.settings import Settings
+from s3dalc.store import store_root
 from s3dalc.tensorfile import load_tensors, nest, save_tensors, unnest
 
 Round = dict[str, Tensor]  # what was recorded at a round's end; each tensor is [R, ...]
@@ -28,6 +30,14 @@ class Checkpoint:
     path: Path
     seconds: float
     saved_at: float = field(default_factory=time.monotonic)
+
+    @staticmethod
+    def named(key: str, settings: Settings) -> "Checkpoint":
+        return Checkpoint(store_root() / "checkpoints" / key, settings.checkpoint_seconds)
+
+    def discard(self) -> None:
+        if distributed.rank() == 0:
+            self.path.unlink(missing_ok=True)
 
     def is_due(self) -> bool:
         return distributed.rank() == 0 and time.monotonic() - self.saved_at >= self.seconds

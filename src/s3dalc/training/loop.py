@@ -119,10 +119,14 @@ def _end_round(
         record |= {"target_loss": losses[0] / steps, "source_loss": losses[1] / steps}
         losses.zero_()
     if method.reads_target:
-        record |= method.refresh(model.view(task.target))
+        target = model.view(task.target)
+        record |= method.refresh(target)
         record |= {"pseudo_labels": method.pseudo_labels, "source_weights": model.source_weights}
+        if progress.step == phase.steps:
+            record["confidence"] = target.top()[0]
         if task.holdout is not None:
-            record["holdout_predictions"] = model.view(task.holdout).top()[1]
+            held_out = model.view(task.holdout).top()
+            record["holdout_confidence"], record["holdout_predictions"] = held_out
     return {name: tensor.to("cpu", copy=True) for name, tensor in record.items()}
 
 
