@@ -10,12 +10,13 @@ from torch.testing import assert_close
 
 from helpers import NO_CHECKPOINT, blobs, warmed_up
 from s3dalc import S3DALC
-from s3dalc.methods import METHODS, neighbours, teacher
+from s3dalc.methods import METHODS, neighbours, teacher, warmup
 from s3dalc.methods.coral import coral_distance
 from s3dalc.methods.dan import BANDWIDTHS, squared_mmd
 from s3dalc.methods.decision import cluster_labels, information_loss
 from s3dalc.methods.mcd import discrepancy, reverse_gradient
 from s3dalc.methods.simpal import agreed_labels
+from s3dalc.methods.splits import split_rows
 from s3dalc.training.phases import adapt
 
 SHORT = {"warmup_steps": 60, "adapt_steps": 40}
@@ -77,6 +78,14 @@ def test_stacked_runs_equal_runs_on_their_own():
         alone, rounds = adapt(copy.deepcopy(model), task, [member], NO_CHECKPOINT)
         assert_close(stacked.member(index).state_dict(), alone.state_dict())
         assert torch.equal(together[-1]["pseudo_labels"][index], rounds[-1]["pseudo_labels"][0])
+
+
+def test_source_weights_from_a_sample_match_those_from_all_rows(monkeypatch):
+    model, task, settings = warmed_up(blobs(rows=4000), method="warmup")
+    exact = adapt(model, task, [settings], NO_CHECKPOINT)[0].source_weights.clone()
+    monkeypatch.setattr(warmup, "ROWS_FOR_WEIGHTS", 2000)
+    sampled = adapt(model, task, [settings], NO_CHECKPOINT)[0].source_weights
+    assert 0 < (sampled - exact).abs().max() < 0.05
 
 
 @pytest.mark.parametrize("given", [{"method": "s3dalc"}, {"target_batches": "selected"}])
@@ -144,10 +153,23 @@ def test_plus_does_no_harm_and_finds_the_shares(shares, width):
     assert list(metrics["estimated_class_shares"].values()) == pytest.approx(shares, abs=0.07)
 
 
-def test_plus_does_not_split_a_target_of_one_class():
-    *sources, target = blobs(6, 64, 600, np.eye(6)[2], shift=0.2)
-    metrics = S3DALC().fit(sources, target).metrics_
-    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
+@pytest.mark.parametrize(("width", "rows"), [(8, 600), (64, 600), (300, 600), (8, 25)])
+@pytest.mark.parametrize("present", [[0], [2], [1, 2]], ids=str)
+def test_plus_does_not_split_the_few_classes_of_a_target(present, width, rows):
+    shares, scale = np.eye(6)[present].mean(0), width**-0.5
+    *sources, (x, y) = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
+    model = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, (x[:rows], y[:rows]))
+    assert model.metrics_["accuracy"] >= model.metrics_["warmup_accuracy"] - 1
+
+
+def test_only_rows_split_off_a_common_class_yield_to_the_model():
+    expected, prior = 4 * torch.eye(3), torch.full([3], 1 / 3)
+    p = torch.eye(3)[[0] * 8 + [2] * 2]
+    q = torch.eye(3)[[0] * 6 + [1] * 2 + [2] * 2]
+    assert not split_rows(q, p, expected, expected, prior).any()
+    on_class_0 = expected[[0, 0, 2]]
+    assert split_rows(q, p, on_class_0, expected, prior).nonzero().flatten().tolist() == [6, 7]
+    assert split_rows(q, p, 0.1 * expected, expected, prior).all()
 
 
 def test_plus_undoes_a_shift_that_misleads_the_warm_up():

@@ -12,7 +12,7 @@ WARMUP_SETTINGS = ("seed", "trainable", "neck", "neck_width", "dropout", "lr", "
                    "batch_size", "warmup_steps")  # fmt: skip
 FINE_TUNING_SETTINGS = ("backbone_lr", "augment")
 ADAPTATION_SETTINGS = ("adapt_lr_factor", "adapt_steps", "round_steps")
-REPLACED_BY_FIXED_THRESHOLD = ("tau", "tukey_lambda", "phi", "prior")
+REPLACED_BY_FIXED_THRESHOLD = ("tau", "tukey_lambda", "phi")
 
 
 def warmup_settings(settings: Settings) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def run_settings(settings: Settings) -> dict[str, Any]:
     names = ["method", *METHODS[settings.method].reads]
     if settings.method != "warmup":
         names += ADAPTATION_SETTINGS
-    if settings.fixed_threshold is not None and settings.method == "s3dalc":
+    if settings.fixed_threshold is not None:
         names = [name for name in names if name not in REPLACED_BY_FIXED_THRESHOLD]
     return warmup_settings(settings) | {name: getattr(settings, name) for name in names}
 

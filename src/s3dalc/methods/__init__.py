@@ -25,7 +25,7 @@ METHODS = {
         "S³DA-LC+",
         "s3dalc_plus:S3dalcPlus",
         THRESHOLD_SETTINGS,
-        builds_on=("s3dalc", "teacher", "neighbours"),
+        builds_on=("s3dalc", "teacher", "neighbours", "splits"),
     ),
     "dan": Entry("DAN", "dan:Dan", ("baseline_weight",), heads=1, shared_heads=True),
     "coral": Entry("Deep CORAL", "coral:Coral", ("baseline_weight",), heads=1, shared_heads=True),

@@ -46,8 +46,9 @@ class S3dalcPlus(S3dalc):
         model, task = self.model, self.task
         samples = [_sample_classes(source) for source in task.sources]
         describe = self._description(samples)
-        sources = [(model.over(s.rows, describe).cpu(), s.labels) for s in samples]
-        classes = SourceClasses.measure(sources, task.classes)
+        classes = SourceClasses.measure(
+            [(model.over(s.rows, describe).cpu(), s.labels) for s in samples], task.classes
+        )
         # A large target is taught in interleaved parts, so that memory stays flat.
         parts = -(-len(task.target) // max(PART_ROWS, PART_ROWS_PER_CLASS * task.classes))
         for rows in (slice(start, None, parts) for start in range(parts)):

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from s3dalc.methods.neighbours import build_graph
+from s3dalc.methods.splits import split_rows
 
 ITERATIONS = 10
 HEAD_START = 0.35  # how far the first guess leans to the sources' shares: 0 not at all, 1 fully
@@ -22,8 +23,9 @@ RIDGE = 0.1
 MAX_SHARPNESS = 30.0
 MODEL_VOTE, SHARE_VOTE = 0.1, 1.5  # exponents of the first guess and of the estimated shares
 LAST_SOFTENING = 0.6  # sharp labels help the fit, but are too sure to pass on
+MODEL_SHARPENING = 4
+COMMON_CLASS_VOTE = 0.25  # exponent of the shares, on rows that were split off a common class
 FEWEST_ROWS, FEWEST_ROWS_PER_CLASS = 30, 3
-ONE_CLASS_SHARE, ONE_CLASS_SLOPE = 0.75, 0.75
 CHUNK_ROWS = 8192
 
 
@@ -39,7 +41,7 @@ class SourceClasses:
         counts = torch.stack([y.bincount(minlength=classes) for _, y in sources])[..., None]
         pooled = sums.sum(0) / counts.sum(0).clamp(min=1)
         means = torch.where(counts > 0, sums / counts.clamp(min=1), pooled)
-        spreads = [x - mean[y] for (x, y), mean in zip(sources, means, strict=True)]
+        spreads = (x - mean[y] for (x, y), mean in zip(sources, means, strict=True))
         covariance = torch.stack([spread.T @ spread / len(spread) for spread in spreads]).mean(0)
         return SourceClasses(means, counts[..., 0] > 0, covariance)
 
@@ -49,7 +51,7 @@ def teach(
 ) -> Tensor:
     """Better probabilities [N, C] than the model's `p`, from features and the neck's output."""
     if len(p) < max(FEWEST_ROWS, FEWEST_ROWS_PER_CLASS * len(prior)):
-        return p  # too few rows to show where the classes lie
+        return sharpened(p)  # too few rows to show where the classes lie
     target, embeddings = target - target.mean(0), normalize(embeddings - embeddings.mean(0))
     scatter = target.T @ target
     first_guess = lean_towards(p, prior)
@@ -79,9 +81,16 @@ def teach(
             logits = sharpness * cosines + bias + MODEL_VOTE * (guess + 1e-6).log()
             membership.copy_((softening * logits).softmax(1))
         q = graph.smooth(q)  # step 6
-    # A target of one class would be split along its own variations, which the sources don't share.
-    mostly_one = p.argmax(1).bincount().max() > ONE_CLASS_SHARE * len(p)
-    return p if mostly_one and slope < ONE_CLASS_SLOPE else q
+    whiten = whitening(sources.covariance, sources.covariance)
+    observed = sums / (counts[:, None] + 1e-6)
+    doubtful = split_rows(q, p, observed @ whiten, anchors @ whiten, prior)
+    q[doubtful] = sharpened(p[doubtful] * p.mean(0) ** COMMON_CLASS_VOTE)
+    return q
+
+
+def sharpened(p: Tensor) -> Tensor:
+    """As it is, p would leave a common class below its threshold, and it would be unlearned."""
+    return (MODEL_SHARPENING * p.log()).softmax(1)
 
 
 def lean_towards(p: Tensor, prior: Tensor) -> Tensor:

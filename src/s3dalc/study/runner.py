@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -105,6 +105,6 @@ def _stack_key(run: Run) -> str:
     simple = settings.trainable == "none" and settings.neck == "simple"
     if not (settings.method == "s3dalc" and same_batches and simple):
         return run.key
-    used = keys.run_settings(replace(settings, fixed_threshold=None))
+    used = keys.run_settings(settings)
     shared = {k: v for k, v in used.items() if k not in THRESHOLD_SETTINGS or k == "prior"}
     return key_of(run.warmup_key, run.target, run.shift, shared)
