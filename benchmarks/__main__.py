@@ -7,14 +7,15 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import CHECKOUT, describe_machine
 
-BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "teacher")
+BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "teacher",
+              "extremes")  # fmt: skip
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
     parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS), help="default: all")
     for dataset in ("office31", "pacs"):
-        parser.add_argument(f"--{dataset}", help="an archive or folder, for `fit` and `teacher`")
+        parser.add_argument(f"--{dataset}", help="an archive or folder, for rows on real data")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"unknown benchmark {', '.join(unknown)}")

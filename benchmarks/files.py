@@ -1,12 +1,13 @@
 """`check` and `predict` on 100,000 small files, against 10,000. Nothing is cached beforehand."""
 
+import csv
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.fixtures import write_photos
-from benchmarks.measure import command
+from benchmarks.measure import command, require_same
 
 S3DALC = [sys.executable, "-m", "s3dalc"]
 
@@ -21,6 +22,21 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
     counts = (10_000, 100_000)
     for count in counts:
         write_photos(work / str(count), count, (32, 32))
-    for verb in (["check", "--source", "source", "--target"], ["predict", "run", "--out", "x.csv"]):
-        few, many = (command([*S3DALC, *verb, n], work, scratch / f"{verb[0]}{n}") for n in counts)
-        yield f"{verb[0]}: 10,000 in {few}; 100,000 in {many}; {many.seconds / few.seconds:.1f}×"
+    verbs = {
+        "check": ["check", "--source", "source", "--target", "{}"],
+        "predict": ["predict", "run", "{}", "--out", "{}.csv"],
+    }
+    for name, words in verbs.items():
+        few, many = (
+            command([*S3DALC, *(word.format(n) for word in words)], work, scratch / f"{name}{n}")
+            for n in counts
+        )
+        yield f"{name}: 10,000 in {few}; 100,000 in {many}; {many.seconds / few.seconds:.1f}×"
+    small_run, large_run = (_labels(work / f"{count}.csv") for count in counts)
+    differ = sum(large_run[name] != label for name, label in small_run.items())
+    yield require_same("the labels of the files in both", differ, 0)
+
+
+def _labels(predictions: Path) -> dict[str, str]:
+    with predictions.open(encoding="utf-8") as file:
+        return {Path(row["path"]).name: row["label"] for row in csv.DictReader(file)}

@@ -1,6 +1,5 @@
 """`fit` on features, against logistic regression and three of skada's methods, untuned."""
 
-import time
 import warnings
 from argparse import Namespace
 from collections import defaultdict
@@ -13,6 +12,7 @@ import skada
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.measure import in_fresh_process
 from benchmarks.suite import Labelled, suite
 from s3dalc import S3DALC
 
@@ -42,24 +42,30 @@ LABELLERS: dict[str, Labeller] = {
 }
 
 
-def run(scratch: Path, options: Namespace) -> Iterator[str]:
+def each_target(method: str, domains: list[Labelled]) -> Callable[[], float]:
     warnings.simplefilter("ignore")
-    totals: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def error(number: int) -> float:
+        x, y = domains[number]
+        return 100 * np.mean(LABELLERS[method](domains[:number] + domains[number + 1 :], x) != y)
+
+    return lambda: float(np.mean([error(number) for number in range(len(domains))]))
+
+
+def run(scratch: Path, options: Namespace) -> Iterator[str]:
+    totals: dict[str, list[Any]] = defaultdict(list)
     for name, domains in suite(options):
         figures = {}
-        for method, label in LABELLERS.items():
-            by_target = []
-            for number, (x, y) in enumerate(domains):
-                start = time.perf_counter()
-                error = 100 * np.mean(label(domains[:number] + domains[number + 1 :], x) != y)
-                by_target.append((error, time.perf_counter() - start))
-            figures[method] = np.mean(by_target, 0)
+        for method in LABELLERS:
+            timing = in_fresh_process(each_target, method, domains)
+            figures[method] = timing.answer, timing.seconds / len(domains), timing.gigabytes
             totals[method].append(figures[method])
         best = min((method for method in figures if method != "ours"), key=lambda m: figures[m][0])
         totals["the most accurate on each"].append(figures[best])
-        yield f"{name}: {_errors_and_times(figures)}"
-    yield f"mean: {_errors_and_times({m: np.mean(rows, 0) for m, rows in totals.items()})}"
+        yield f"{name}: {_per_target(figures)}"
+    yield f"mean: {_per_target({m: np.mean(rows, 0) for m, rows in totals.items()})}"
 
 
-def _errors_and_times(figures: dict[str, Any]) -> str:
-    return "; ".join(f"{m} {error:.1f}% wrong in {s:.2f} s" for m, (error, s) in figures.items())
+def _per_target(figures: dict[str, Any]) -> str:
+    line = "{} {:.1f}% wrong in {:.2f} s, {:.1f} GB"
+    return "; ".join(line.format(method, *values) for method, values in figures.items())

@@ -29,6 +29,7 @@ WITHOUT: dict[str, tuple[Any, str, Any]] = {
     "leaving out": (teacher, "left_out_cosines", lambda x, m, p: left_out_cosines(x, m, 0 * p)),
     "estimated shares": (teacher, "SHARE_VOTE", 0),
     "graph": (neighbours, "HOPS", 0),
+    "undoing splits": (teacher, "split_rows", lambda q, *_: torch.zeros(len(q), dtype=torch.bool)),
 }
 
 
