@@ -31,4 +31,4 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
                     metrics = S3DALC(seed=seed).fit(sources, (x[rows], y[rows])).metrics_
                     changes[shift].append(metrics["accuracy"] - metrics["warmup_accuracy"])
     for shift, values in changes.items():
-        yield f"{shift}, {len(values)} trials: mean {np.mean(values):+.1f}, worst {min(values):+.1f}"
+        yield f"{shift} ({len(values)}): mean {np.mean(values):+.1f}, worst {min(values):+.1f}"
