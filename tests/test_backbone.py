@@ -1,5 +1,6 @@
 import shutil
 
+import onnxruntime
 import pytest
 import timm
 import torch
@@ -10,10 +11,11 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.testing import assert_close
 
-from s3dalc import InputError, task
-from s3dalc.backbone import load_backbone
+from s3dalc import S3DALC, InputError, task
+from s3dalc.backbone import Normalise, load_backbone
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
+from s3dalc.export import export_onnx
 from s3dalc.extractor import build_extractor
 from s3dalc.hardware import pick_hardware
 from s3dalc.weights import identify
@@ -80,7 +82,7 @@ def test_a_deeper_network_is_refused_but_a_spare_head_is_not(tmp_path):
     file = tmp_path / "resnet18.safetensors"
     save_file(timm.create_model("resnet34").state_dict(), file)
     with pytest.raises(InputError, match="more blocks"):
-        load_backbone(identify(str(file), 32), "none")
+        identify(str(file), 32)
     save_file(timm.create_model("resnet18").state_dict() | {"head.0.weight": torch.ones(3)}, file)
     assert (
         load_backbone(identify(str(file), 32), "none")[0](torch.zeros(1, 32, 32, 3)).numel() == 512
@@ -97,6 +99,20 @@ def test_winograd_equals_the_convolution_at_any_size(height, width, images):
     use_winograd(net)
     assert isinstance(net[0], WinogradConv)
     assert_close(net(maps), expected, atol=2e-4, rtol=0)
+
+
+def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp_path, domains):
+    net, file = randomised("resnet18", tmp_path)
+    short = {"image_size": 96, "precision": "fp32", "warmup_steps": 2, "adapt_steps": 2}
+    model = S3DALC(backbone=file, device="cpu", **short).fit([domains / "a"], domains / "t")
+    encoder, pixels = model.classifier_.extractor.encoder, task.decode(model.paths_, 96)
+    assert any(isinstance(layer, WinogradConv) for layer in encoder.frozen.modules())
+    expected = net(Normalise(net.pretrained_cfg)(pixels))
+    assert (encoder.encode(pixels) - expected).norm() < 1e-4 * expected.norm()
+    export_onnx(model.classifier_, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (p,) = session.run(None, {"pixels": pixels.numpy()})
+    assert p == pytest.approx(model.predict_proba(domains / "t"), abs=1e-3)
 
 
 def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):

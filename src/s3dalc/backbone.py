@@ -1,9 +1,7 @@
 """A pretrained network as a sequence of stages, with a cut: frozen below, trained above."""
 
 import logging
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -104,51 +102,31 @@ def _network(spec: BackboneSpec, file: Path | None) -> Any:
         )
     config: Any = timm.get_pretrained_cfg(spec.architecture)
     size = {"img_size": spec.image_size} if config.fixed_input_size else {}
+    log = logging.getLogger("timm.models._builder")
+    log.setLevel(logging.INFO)
+    log.addFilter(_refuse_missing_weights)
     try:
-        with _loading_notes() as notes:
-            net = timm.create_model(
-                spec.architecture,
-                pretrained=file is not None,
-                pretrained_cfg_overlay={"file": str(file), "custom_load": False},
-                num_classes=0,
-                **size,  # type: ignore[arg-type]
-            )
-        _require_match(net, notes)
+        return timm.create_model(
+            spec.architecture,
+            pretrained=file is not None,
+            pretrained_cfg_overlay={"file": str(file), "custom_load": False},
+            num_classes=0,
+            **size,  # type: ignore[arg-type]
+        )
     except Exception as error:  # each file format fails in its own way
         cause = str(error).splitlines()[0]
         raise InputError(
             f"cannot load {file} as {spec.architecture} ({cause}). Replace it."
         ) from None
-    return net
-
-
-@contextmanager
-def _loading_notes() -> Iterator[list[str]]:
-    """timm only logs it when a file's weights and a network's layers differ."""
-    notes: list[str] = []
-    log = logging.getLogger("timm.models._builder")
-    log.setLevel(logging.INFO)
-
-    def keep(record: logging.LogRecord) -> bool:
-        notes.append(record.getMessage())
-        return False
-
-    log.addFilter(keep)
-    try:
-        yield notes
     finally:
-        log.removeFilter(keep)
+        log.removeFilter(_refuse_missing_weights)
 
 
-def _require_match(net: nn.Module, notes: list[str]) -> None:
-    """Spare weights may be a head. One named like a layer, but for its number, is a lost block."""
-    layers = {re.sub(r"\d+", "", name) for name in net.state_dict()}
-    for note in notes:
-        if note.startswith("Missing keys"):
-            raise ValueError("it lacks some of that network's weights")
-        named = re.split(r"[(), ]+", re.sub(r"\d+", "", note))
-        if note.startswith("Unexpected keys") and layers.intersection(named):
-            raise ValueError("it holds more blocks than that network")
+def _refuse_missing_weights(record: logging.LogRecord) -> bool:
+    """timm only logs it when a file lacks weights, and leaves those layers random."""
+    if record.getMessage().startswith("Missing keys"):
+        raise ValueError("it lacks some of that network's weights")
+    return False
 
 
 def _stages(net: Any, spec: BackboneSpec) -> list[nn.Module]:

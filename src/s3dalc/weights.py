@@ -1,6 +1,7 @@
 """From the `backbone` setting to an exact architecture and weights file."""
 
 import difflib
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ CUT_RESNET_WEIGHTS = "resnet18.a1_in1k"
 KNOWN_BY_SHAPE = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152",
                   "vit_small_patch14_dinov2", "vit_base_patch14_dinov2", "vit_large_patch14_dinov2",
                   "vit_small_patch16_224", "vit_base_patch16_224")  # fmt: skip
+
+Shapes = dict[str, torch.Size]
 
 
 def identify(backbone: str, image_size: int | None) -> BackboneSpec:
@@ -67,24 +70,51 @@ def _timm_name(backbone: str) -> str:
 
 def _architecture_of(file: Path) -> str:
     """Named by the file or by timm's config.json beside it, or else known by its shapes."""
-    with suppress(RuntimeError):
-        if timm.get_pretrained_cfg(file.stem):
-            return file.stem
-    config = file.with_name("config.json")
-    if config.exists() and "architecture" in (described := read_json(config)):
-        tag = described.get("pretrained_cfg", {}).get("tag")
-        return described["architecture"] + (f".{tag}" if tag else "")
     try:
-        stored = timm.models.load_state_dict(str(file))
+        stored = _shapes(timm.models.load_state_dict(str(file)))
     except Exception as error:  # each file format fails in its own way
         raise InputError(f"cannot read weights from {file} ({error}). Replace it.") from None
-    shapes = {k: v.shape for k, v in stored.items() if v.ndim and not k.startswith(("fc", "head"))}
+    if named := _named_architecture(file):
+        _refuse_spare_blocks(file, stored, named)
+        return named
+    headless = {
+        name: shape for name, shape in stored.items() if not name.startswith(("fc", "head"))
+    }
     for architecture in KNOWN_BY_SHAPE:
-        with torch.device("meta"):
-            needed = timm.create_model(architecture, num_classes=0).state_dict()
-        if shapes == {name: tensor.shape for name, tensor in needed.items() if tensor.ndim}:
+        if headless == _shapes_of(architecture):
             return architecture
     raise InputError(
         f"cannot tell the architecture of {file}. Name the file after its timm model, "
         "such as convnext_tiny.safetensors."
     )
+
+
+def _named_architecture(file: Path) -> str | None:
+    names, config = [file.stem], file.with_name("config.json")
+    if config.exists() and "architecture" in (described := read_json(config)):
+        tag = described.get("pretrained_cfg", {}).get("tag")
+        names.append(described["architecture"] + (f".{tag}" if tag else ""))
+    for name in names:
+        with suppress(RuntimeError):  # an unknown tag
+            if timm.get_pretrained_cfg(name):
+                return name
+    return None
+
+
+def _refuse_spare_blocks(file: Path, stored: Shapes, architecture: str) -> None:
+    """timm drops spare weights. One named like a layer, but for its number, is a lost block."""
+    needed = _shapes_of(architecture)
+    kinds = {re.sub(r"\d+", "", name) for name in needed}
+    if any(re.sub(r"\d+", "", name) in kinds for name in stored.keys() - needed):
+        raise InputError(
+            f"{file} holds more blocks than {architecture}. Name the file after its timm model."
+        )
+
+
+def _shapes_of(architecture: str) -> Shapes:
+    with torch.device("meta"):
+        return _shapes(timm.create_model(architecture, num_classes=0).state_dict())
+
+
+def _shapes(weights: dict[str, Any]) -> Shapes:
+    return {name: value.shape for name, value in weights.items() if getattr(value, "ndim", 0)}
