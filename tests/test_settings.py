@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 import yaml
 
@@ -6,6 +8,7 @@ from s3dalc import InputError, keys
 from s3dalc.datasets.catalogue import find_dataset
 from s3dalc.settings import resolve
 from s3dalc.study.experiment import Experiment, split_params
+from s3dalc.study.runner import workers_that_fit
 
 
 def experiment(**changes):
@@ -86,3 +89,10 @@ def test_a_key_changes_only_with_what_its_method_reads():
     assert key(method="s3dalc", fixed_threshold=0.5) == key(
         method="s3dalc", fixed_threshold=0.5, tau=0
     )
+
+
+@pytest.mark.parametrize(("gigabytes", "workers"), [(1, 1), (8, 5), (100, 16)])
+def test_default_workers_fit_in_memory(monkeypatch, gigabytes, workers):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=gigabytes * 10**9))
+    assert workers_that_fit() == workers

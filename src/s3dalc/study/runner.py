@@ -20,6 +20,7 @@ from s3dalc.study.tracking import Tracker
 MAX_MEMBERS = 13
 MAX_STACKED_VALUES = 2**27  # members × target rows × neck width, held at each round's end
 LONG_RUN_STEPS = 5000
+WORKER_BYTES = 1_500_000_000  # on a target of DomainNet's size
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ class Runner:
         """`job` is module:function, so that only the processes that train import torch."""
         if not stacks:
             return
-        from joblib import Parallel, cpu_count, delayed
+        from joblib import Parallel, delayed
         from tqdm import tqdm
 
         light = self.device == "cpu" and stacks[0][0].settings.trainable == "none"
-        workers = min(len(stacks), self.workers or (cpu_count() if light else 1))
+        workers = min(len(stacks), self.workers or (workers_that_fit() if light else 1))
         if self.ranks > 1:
             self._train_together(job, stacks)
             return
@@ -67,6 +68,13 @@ class Runner:
         train = getattr(import_module(f"s3dalc.study.{module}"), function)
         train(runs, _inputs(self.artifacts, self.image_root), live)
         return len(runs)
+
+
+def workers_that_fit() -> int:
+    from joblib import cpu_count
+    from psutil import virtual_memory
+
+    return max(1, min(cpu_count(), virtual_memory().available // WORKER_BYTES))
 
 
 @cache
