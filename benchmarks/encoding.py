@@ -22,7 +22,7 @@ from s3dalc.hardware import pick_hardware
 from s3dalc.weights import identify
 
 BACKBONES = ("vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k")
-PHOTOS = {"small": ((500, 375), 128), "12-megapixel": ((4000, 3000), 32)}
+PHOTOS = {"small": ((500, 375), 256), "12-megapixel": ((4000, 3000), 64)}
 
 
 def ours(backbone: str, paths: list[str], scratch: Path) -> Callable[[], Any]:
@@ -53,7 +53,7 @@ def flops_per_image(backbone: str) -> int:
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     for kind, (size, count) in PHOTOS.items():
-        count *= 1 if pick_hardware().device.type == "cpu" else 16
+        count *= 1 if pick_hardware().device.type == "cpu" else 8
         paths = write_photos(scratch / kind, count, size)
         for backbone in BACKBONES:
             fast = in_fresh_process(ours, backbone, paths, scratch)

@@ -44,8 +44,11 @@ def _time(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Timing:
     return Timing(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), answer)
 
 
-def command(arguments: Sequence[Any], folder: Path, store: Path) -> Timing:
-    """Memory is the peak over the whole process tree, with shared pages counted once."""
+def command(arguments: Sequence[Any], folder: Path, store: Path, every: float = 0.5) -> Timing:
+    """Memory is the peak over the whole process tree, with shared pages counted once.
+
+    It is read `every` so many seconds. Each reading takes tens of milliseconds from the command.
+    """
     import psutil
 
     variables = os.environ | {"S3DALC_STORE": str(store), "DVC_NO_ANALYTICS": "1"}
@@ -59,7 +62,7 @@ def command(arguments: Sequence[Any], folder: Path, store: Path) -> Timing:
                 tree = [p.memory_full_info() for p in (process, *process.children(recursive=True))]
                 peak = max(peak, sum(getattr(memory, "pss", memory.rss) for memory in tree))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.5)
+                process.wait(every)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, log.read_text()[-2000:])
     return Timing(time.perf_counter() - start, peak / 1e9, log.read_text())

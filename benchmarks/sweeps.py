@@ -98,7 +98,7 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
         scratch / "project", dataset=str(scratch / "data"), studies=["sweeps"], **grid
     )
     for stage in ("download", "features", "warmup", "adapt"):
-        fast = command([sys.executable, "-m", f"stages.{stage}"], project, scratch / "store")
+        fast = command([sys.executable, "-m", f"stages.{stage}"], project, scratch / "store", 4)
     results = json.loads((project / "artifacts/results.json").read_bytes())
     swept = [results["runs"][cell["run"]] for cell in results["cells"] if ":" in cell["row"]]
     accuracy = np.mean([result["scores"]["accuracy"] for result in swept])
