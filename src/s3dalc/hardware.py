@@ -14,7 +14,7 @@ import torch
 
 from s3dalc.errors import InputError
 
-M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 THREADS_AT_START = torch.get_num_threads()
 
 Item = TypeVar("Item")
@@ -71,7 +71,6 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, -1)
-        mallopt(M_TOP_PAD, 2**26)  # the size of a thread's heap, which would be unmapped when empty
 
 
 def map_ahead(
