@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.suite import suite
+from benchmarks.suite import suite, tasks
 from s3dalc import S3DALC
 
 SEEDS = (0, 1)
@@ -23,8 +23,7 @@ KEPT: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     changes, rng = defaultdict(list), np.random.default_rng(0)
     for _, domains in suite(options):
-        for number, (x, y) in enumerate(domains):
-            sources = domains[:number] + domains[number + 1 :]
+        for sources, (x, y) in tasks(domains):
             for shift, kept in KEPT.items():
                 for seed in SEEDS:
                     rows = rng.random(len(y)) < kept(rng.permutation(y.max() + 1))[y]

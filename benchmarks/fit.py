@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import in_fresh_process
-from benchmarks.suite import Labelled, suite
+from benchmarks.suite import Labelled, suite, tasks
 from s3dalc import S3DALC
 
 Labeller = Callable[[list[Labelled], np.ndarray], np.ndarray]
@@ -44,12 +44,8 @@ LABELLERS: dict[str, Labeller] = {
 
 def each_target(method: str, domains: list[Labelled]) -> Callable[[], float]:
     warnings.simplefilter("ignore")
-
-    def error(number: int) -> float:
-        x, y = domains[number]
-        return 100 * np.mean(LABELLERS[method](domains[:number] + domains[number + 1 :], x) != y)
-
-    return lambda: float(np.mean([error(number) for number in range(len(domains))]))
+    label = LABELLERS[method]
+    return lambda: 100 * np.mean([np.mean(label(s, x) != y) for s, (x, y) in tasks(domains)])
 
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:

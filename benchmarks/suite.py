@@ -29,3 +29,9 @@ def suite(options: Namespace) -> Iterator[tuple[str, list[Labelled]]]:
         inputs = [np.asarray(extractor.inputs(domain)) for domain in contents.domains]
         labels = [label_numbers(domain.labels, contents.classes) for domain in contents.domains]
         yield name, list(zip(inputs, labels, strict=True))
+
+
+def tasks(domains: list[Labelled]) -> Iterator[tuple[list[Labelled], Labelled]]:
+    """Each domain as the target, after the others as its sources."""
+    for number, target in enumerate(domains):
+        yield domains[:number] + domains[number + 1 :], target

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from benchmarks.suite import Labelled, suite
+from benchmarks.suite import Labelled, suite, tasks
 from s3dalc import S3DALC
 from s3dalc.methods import neighbours, s3dalc_plus, teacher
 from s3dalc.study.plan import SHIFTS
@@ -42,10 +42,10 @@ def teacher_inputs(sources: list[Labelled], target: np.ndarray) -> Any:
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     scores = defaultdict(list)
     for _, domains in suite(options):
-        for number, (x, y) in enumerate(domains):
+        for sources, (x, y) in tasks(domains):
             order = in_content_order(torch.from_numpy(x)).order.numpy()
             for rows in [order, *(order[shifted_rows(y[order], s, SEED)] for s in SHIFTS)]:
-                inputs = teacher_inputs(domains[:number] + domains[number + 1 :], x[rows])
+                inputs = teacher_inputs(sources, x[rows])
                 guesses = {"the teacher": inputs[2]}
                 for part, change in WITHOUT.items():
                     with patch.object(*change):
