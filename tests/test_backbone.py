@@ -68,6 +68,12 @@ def test_a_file_of_any_name_is_known_by_its_shapes(tmp_path):
     assert load_backbone(spec, "none")[0](torch.zeros(1, 32, 32, 3)).shape == (1, 512)
 
 
+def test_a_file_named_for_its_network_needs_no_config(tmp_path):
+    file = randomised("test_resnet", tmp_path)[1]
+    (tmp_path / "config.json").write_text("not timm's")
+    assert identify(file, 32).architecture == "test_resnet"
+
+
 def test_bad_backbones(tmp_path, weights):
     with pytest.raises(InputError, match=r"unknown backbone.*resnet50"):
         identify("resnt50", None)

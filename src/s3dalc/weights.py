@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def _architecture_of(file: Path) -> str:
         stored = _shapes(timm.models.load_state_dict(str(file)))
     except Exception as error:  # each file format fails in its own way
         raise InputError(f"cannot read weights from {file} ({error}). Replace it.") from None
-    if named := _named_architecture(file):
+    if named := next(filter(_is_timm_name, _names_for(file)), None):
         _refuse_spare_blocks(file, stored, named)
         return named
     headless = {
@@ -89,16 +90,18 @@ def _architecture_of(file: Path) -> str:
     )
 
 
-def _named_architecture(file: Path) -> str | None:
-    names, config = [file.stem], file.with_name("config.json")
+def _names_for(file: Path) -> Iterator[str]:
+    yield file.stem
+    config = file.with_name("config.json")
     if config.exists() and "architecture" in (described := read_json(config)):
         tag = described.get("pretrained_cfg", {}).get("tag")
-        names.append(described["architecture"] + (f".{tag}" if tag else ""))
-    for name in names:
-        with suppress(RuntimeError):  # an unknown tag
-            if timm.get_pretrained_cfg(name):
-                return name
-    return None
+        yield described["architecture"] + (f".{tag}" if tag else "")
+
+
+def _is_timm_name(name: str) -> bool:
+    with suppress(RuntimeError):  # an unknown tag
+        return timm.get_pretrained_cfg(name) is not None
+    return False
 
 
 def _refuse_spare_blocks(file: Path, stored: Shapes, architecture: str) -> None:

@@ -6,6 +6,8 @@ too, but mostly in other directions, so their slope on that line is small.
 
 from torch import Tensor
 
+from s3dalc.equations import predicted_distribution
+
 OVERALL_SLOPE = 0.7  # the least, times the model's largest share
 PAIR_SLOPE = 1.5  # the least, times how far the class's share exceeds its share in the sources
 
@@ -17,7 +19,7 @@ def split_rows(q: Tensor, p: Tensor, observed: Tensor, expected: Tensor, prior: 
     overall = counts @ products.diag() / (counts @ lengths.diag() + 1e-6)
     before, after = p.argmax(1), q.argmax(1)
     slopes = _of_differences(products) / (_of_differences(lengths) + 1e-6)
-    excess = after.bincount(minlength=len(prior)) / len(q) - prior
+    excess = predicted_distribution(after, len(prior)) - prior
     split_off = (before != after) & (slopes[before, after] < PAIR_SLOPE * excess[before])
     return split_off | (overall < OVERALL_SLOPE * p.mean(0).max())
 
