@@ -69,6 +69,7 @@ stages:
       - src/s3dalc/methods/__init__.py
       - src/s3dalc/methods/base.py
       - src/s3dalc/methods/warmup.py
+      - src/s3dalc/layers.py
       - src/s3dalc/model.py
       - src/s3dalc/parsing.py
       - src/s3dalc/runfiles.py
@@ -112,6 +113,7 @@ stages:
       - src/s3dalc/hardware.py
       - src/s3dalc/keys.py
       - src/s3dalc/methods
+      - src/s3dalc/layers.py
       - src/s3dalc/model.py
       - src/s3dalc/parsing.py
       - src/s3dalc/runfiles.py

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from s3dalc import distributed
 from s3dalc.equations import ensemble_logits
 from s3dalc.hardware import Hardware
+from s3dalc.layers import ELU, Linear
 from s3dalc.task import Rows, evenly_spaced, joined
 
 # From this width on, features are taken for embeddings, whose direction is what matters.
@@ -59,8 +60,7 @@ class Standardise(nn.Module):
 def make_neck(shape: Shape) -> nn.Sequential:
     wide = shape.members * shape.neck_width
     if shape.neck == "simple":
-        linear = nn.Linear(shape.width, wide, bias=False)
-        return nn.Sequential(linear, nn.BatchNorm1d(wide), nn.ELU(inplace=True))
+        return nn.Sequential(Linear(shape.width, wide, bias=False), nn.BatchNorm1d(wide), ELU())
     return nn.Sequential(
         *(nn.Linear(shape.width, 1024), nn.ELU()),
         *(nn.Linear(1024, 1024), nn.BatchNorm1d(1024), nn.ELU()),
