@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import CHECKOUT, describe_machine
 
-BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "teacher",
-              "extremes")  # fmt: skip
+BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "precision",
+              "teacher", "extremes")  # fmt: skip
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from s3dalc.settings import resolve
 Labelled = tuple[np.ndarray, np.ndarray]
 
 
-def suite(options: Namespace) -> Iterator[tuple[str, list[Labelled]]]:
+def suite(options: Namespace, precision: str = "auto") -> Iterator[tuple[str, list[Labelled]]]:
     for name, path in {"digits": None, "office31": options.office31, "pacs": options.pacs}.items():
         if name != "digits" and not path:
             print(f"{name}: not measured; give --{name}")
@@ -25,7 +25,9 @@ def suite(options: Namespace) -> Iterator[tuple[str, list[Labelled]]]:
         dataset = find_dataset(name, CHECKOUT / "datasets")
         contents = read_contents(dataset, fetch(dataset, path), skip_unreadable=False)
         settings = resolve({}, dataset.defaults)
-        extractor = choose_extractor(settings, contents.domains[0], pick_hardware())
+        extractor = choose_extractor(
+            settings, contents.domains[0], pick_hardware(precision=precision)
+        )
         inputs = [np.asarray(extractor.inputs(domain)) for domain in contents.domains]
         labels = [label_numbers(domain.labels, contents.classes) for domain in contents.domains]
         yield name, list(zip(inputs, labels, strict=True))
