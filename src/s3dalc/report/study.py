@@ -32,10 +32,11 @@ def write_report(outcomes: Outcomes, folder: Path) -> None:
 def _intro(outcomes: Outcomes) -> list[str]:
     manifest = outcomes.manifest
     sizes = ", ".join(f"{name} {entry['items']:,}" for name, entry in manifest["domains"].items())
-    size = (outcomes.features["backbone"] or {}).get("image_size")
+    spec, precision = outcomes.features["backbone"], outcomes.features["precision"]
+    how = f", at {spec['image_size']} pixels, in {precision}" if spec else ""
     lines = [
         f"{len(manifest['classes'])} classes; {sizes}. Each target is adapted from all other "
-        f"labelled domains. Backbone: {outcomes.backbone}{f', at {size} pixels' if size else ''}. "
+        f"labelled domains. Backbone: {outcomes.backbone}{how}. "
         f"Seeds: {listed(outcomes.seeds)}. Written by dvc repro."
     ]
     lines += describe_shared(manifest["shared_items"])
