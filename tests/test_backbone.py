@@ -61,6 +61,17 @@ def test_bf16_gives_nearly_the_same_features(tmp_path, name):
     assert 0 < (exact - fast).norm() < 0.05 * exact.norm()
 
 
+def test_the_stem_is_exact_under_bf16(tmp_path):
+    spec = identify(randomised("test_resnet", tmp_path)[1], 32)
+    pixels = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    every_block = len(load_backbone(spec, "none")[0]) - 2
+    exact, fast = (
+        build_extractor(spec, every_block, pick_hardware("cpu", precision)).encoder.encode(pixels)
+        for precision in ("fp32", "bf16")
+    )
+    assert torch.equal(exact, fast)
+
+
 def test_a_file_of_any_name_is_known_by_its_shapes(tmp_path):
     torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "mine.pth")
     spec = identify(str(tmp_path / "mine.pth"), 32)

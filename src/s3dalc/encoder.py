@@ -19,18 +19,22 @@ class Encoder:
 
     def __init__(self, frozen: nn.Sequential, side: int, hardware: Hardware) -> None:
         self.frozen, self.side, self.hardware = frozen.to(hardware.device), side, hardware
+        # The stem stays in fp32: it takes little time, and would double a ResNet's error in bf16.
+        self.stem, self.rest = frozen[:1], frozen[1:]
         if hardware.precision == "bf16":  # autocast would convert frozen weights for every batch
-            for layer in frozen.modules():
+            for layer in self.rest.modules():
                 if type(layer) in (nn.Linear, nn.Conv2d):
                     layer.bfloat16()
         elif hardware.device.type == "cpu":
             use_winograd(frozen)
 
+    @torch.no_grad()
     def encode(self, pixels: Tensor) -> Tensor:
         if not len(self.frozen):
             return pixels
-        with torch.no_grad(), self.hardware.autocast():
-            encoded = self.frozen(pixels.to(self.hardware.device))
+        maps = self.stem(pixels.to(self.hardware.device))
+        with self.hardware.autocast():
+            encoded = self.rest(maps)
         return encoded.to(torch.float32 if encoded.ndim == 2 else torch.float16).cpu().contiguous()
 
     def blank_row(self) -> Tensor:
