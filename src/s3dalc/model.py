@@ -81,6 +81,11 @@ class Heads(nn.Module):
         """Every head on [R, 1, N, H], or head k on part k of [R, K, N, H], gives [R, K, N, C]."""
         return embeddings @ self.weight + self.bias
 
+    def merged(self, source_weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Heads are linear, so the ensemble of Eq. 5 is one head: its weight and its bias."""
+        weight, bias = (ensemble_logits(part, source_weights) for part in (self.weight, self.bias))
+        return weight[:, None], bias[:, None]
+
 
 class Model(nn.Module):
     source_weights: Tensor  # w of Eq. 4, [R, K]
@@ -121,9 +126,14 @@ class Model(nn.Module):
         side_by_side = self.neck(features)
         return side_by_side.view(-1, self.shape.members, 1, self.shape.neck_width).movedim(0, 2)
 
+    def ensemble(self, embeddings: Tensor) -> Tensor:
+        """The logits of Eq. 5, [R, N, C]."""
+        weight, bias = self.heads.merged(self.source_weights)
+        return (embeddings @ weight + bias)[:, 0]
+
     def forward(self, inputs: Tensor) -> Tensor:
         """p of Eq. 5 for the first member, [N, C]."""
-        return ensemble_logits(self.heads(self.embed(inputs)), self.source_weights)[0].softmax(-1)
+        return self.ensemble(self.embed(inputs))[0].softmax(-1)
 
     @torch.no_grad()
     def over(self, rows: Rows, compute: Callable[[Tensor], Tensor]) -> Tensor:
@@ -176,9 +186,8 @@ class View:
         return self._map(compute, self.model.heads.weight, self.model.heads.bias, rows_dim=-1)
 
     def map_ensemble(self, compute: Callable[[Tensor], Tensor], rows_dim: int = -1) -> Tensor:
-        """`compute` takes the logits of Eq. 5, [R, n, C]. Heads are linear, so they merge first."""
-        heads, weights = self.model.heads, self.model.source_weights
-        weight, bias = (ensemble_logits(part, weights)[:, None] for part in heads.parameters())
+        """`compute` takes the logits of Eq. 5, [R, n, C]."""
+        weight, bias = self.model.heads.merged(self.model.source_weights)
         return self._map(lambda logits: compute(logits[:, 0]), weight, bias, rows_dim)
 
     @torch.no_grad()

@@ -66,9 +66,8 @@ class Method(nn.Module):
         embeddings = self.model.embed(self.augment(batch.inputs, batch.noise), batch.noise[:, 0])
         sources, size = batch.labels.shape
         groups = embeddings[:, 0].unflatten(1, (-1, size))
-        embedded = Embedded(
-            groups[:, :sources], batch.labels, groups[:, sources:], batch.target_rows
-        )
+        of_sources, of_target = groups.split([sources, groups.shape[1] - sources], 1)
+        embedded = Embedded(of_sources, batch.labels, of_target, batch.target_rows)
         nothing = embeddings.new_zeros(len(embeddings))
         return (
             self.target_loss(embedded) if self.reads_target else nothing,

@@ -52,9 +52,8 @@ class S3dalc(Unadapted):
         return self.pseudo_labels[0] >= 0 if self.settings.target_batches == "selected" else None
 
     def target_loss(self, batch: Embedded) -> Tensor:
-        logits = self.model.heads(batch.target)
         pseudo_labels = self.pseudo_labels[:, batch.target_rows]
         if self.settings.target_loss == "per_head":
+            logits = self.model.heads(batch.target)
             return equations.target_loss(logits, pseudo_labels[:, None]).mean(1)
-        ensemble = equations.ensemble_logits(logits, self.model.source_weights)
-        return equations.target_loss(ensemble, pseudo_labels)
+        return equations.target_loss(self.model.ensemble(batch.target), pseudo_labels)
