@@ -16,7 +16,6 @@ from s3dalc.training.checkpoint import Checkpoint
 from s3dalc.training.phases import new_model, warm_up
 
 ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared"
 COLOURS = {"red fox": (200, 50, 40), "green_frog": (50, 190, 60), "blue-jay": (40, 60, 200)}
 NO_CHECKPOINT = Checkpoint(Path("never-written"), float("inf"))
 

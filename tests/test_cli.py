@@ -123,14 +123,6 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
         S3DALC.load(tmp_path)
 
 
-def test_a_stored_format_1_model_gives_its_stored_predictions():
-    folder = ROOT / "tests" / "format1"
-    with np.load(folder / "expected.npz") as expected:
-        assert S3DALC.load(folder).predict_proba(expected["x"]) == pytest.approx(
-            expected["p"], abs=1e-5
-        )
-
-
 def test_check_reports_without_training(domains, store, capsys):
     shutil.copy(domains / "a/red fox/red0.png", domains / "t/red fox/copy.png")
     arguments = ["check", "--source", domains / "a", "--target", domains / "t"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn, tensor
 from torch.testing import assert_close
 
-from helpers import SHARED
+from helpers import ROOT
 from s3dalc import equations
 from s3dalc.hardware import pick_hardware
 from s3dalc.methods.s3dalc import S3dalc
@@ -16,7 +16,7 @@ from s3dalc.model import Model, Shape, View
 from s3dalc.settings import resolve
 from s3dalc.task import Source, Task, in_given_order
 
-REFERENCE = SHARED / "reference" / "authors_code_rounds.json"
+REFERENCE = ROOT / "tests" / "reference" / "authors_code_rounds.json"
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
 
@@ -108,7 +108,6 @@ def test_the_best_source_has_weight_one(sources, seed, scale):
     assert (weights > 0).all()
 
 
-@pytest.mark.skipif(not REFERENCE.exists(), reason="needs the outputs of the authors' code")
 @pytest.mark.parametrize(
     ("case", "recipe"), [(0, "paper"), (1, "paper"), (2, "paper"), (0, "default")]
 )

@@ -162,6 +162,12 @@ def test_plus_does_not_split_the_few_classes_of_a_target(present, width, rows):
     assert model.metrics_["accuracy"] >= model.metrics_["warmup_accuracy"] - 1
 
 
+def test_plus_does_not_split_a_target_of_one_class():
+    *sources, target = blobs(6, 64, 600, np.eye(6)[2], shift=0.2)
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
+
+
 def test_only_rows_split_off_a_common_class_yield_to_the_model():
     expected, prior = 4 * torch.eye(3), torch.full([3], 1 / 3)
     p = torch.eye(3)[[0] * 8 + [2] * 2]

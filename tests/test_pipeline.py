@@ -84,6 +84,9 @@ def test_the_life_of_an_experiment(tmp_path):
     assert len(project.tracked()) == len(runs) == 8
     run = runs["s3dalc"]
     assert run.data.metrics["accuracy"] == pytest.approx(json.loads(metrics)["s3dalc"], abs=0.01)
+    labelled = read_csv(project.folder / "artifacts/models/t/s3dalc-seed0/predictions.csv")
+    right = [row["label"].lstrip("'") for row in labelled] == np.load(data / "t.npz")["y"]
+    assert run.data.metrics["accuracy"] == pytest.approx(100 * right.mean(), abs=0.01)
     assert {"selection_rate", "source_weight_2", "warmup_loss", "oracle_accuracy"} <= set(
         run.data.metrics
     )
@@ -212,7 +215,9 @@ def test_the_paper_recipe_on_each_benchmarks_layout(
 
     (result,) = json.loads(project.read("artifacts/results.json"))["runs"].values()
     assert sorted(result["counts"]["true"]) == sorted(counts)
-    assert result["scores"]["oracle_accuracy"] >= result["scores"]["accuracy"]
+    by_round = [point["accuracy"] for point in result["curve"]]
+    assert result["scores"]["accuracy"] == by_round[-1]
+    assert result["scores"]["oracle_accuracy"] == max(by_round)
     assert (result["settings"]["neck"], result["settings"]["target_loss"]) == ("paper", "per_head")
     report = next(project.folder.glob(f"reports/{name}_*/paper_recipe*/README.md")).read_text()
     assert "| S³DA-LC | oracle |" in report

@@ -28,6 +28,16 @@ def test_scores_by_hand():
     )
 
 
+def test_the_oracle_is_the_best_round_and_the_score_is_the_last():
+    labels, rounds = np.array([0, 1, 1, 0]), ([0, 0, 0, 1], [0, 1, 1, 1], [1, 1, 1, 1])
+    records = [
+        {"step": step, "predictions": p, "pseudo_labels": p, "source_weights": np.ones(1)}
+        for step, p in enumerate(np.array(rounds))
+    ]
+    curve = evaluation.curves(records, labels)
+    assert (evaluation.oracle_accuracy(curve), curve[-1]["accuracy"]) == (75, 50)
+
+
 @pytest.mark.parametrize(
     ("gains", "expected"),
     [([2, 2.2, 1.9], "held"), ([-2, -2.2, -1.9], "not held"), ([1, 3, 2], "within noise"),
