@@ -25,9 +25,12 @@ stages:
       - src/s3dalc/encoder.py
       - src/s3dalc/errors.py
       - src/s3dalc/extractor.py
+      - src/s3dalc/files.py
       - src/s3dalc/hardware.py
       - src/s3dalc/methods/__init__.py
       - src/s3dalc/parsing.py
+      - src/s3dalc/retry.py
+      - src/s3dalc/room.py
       - src/s3dalc/settings.py
       - src/s3dalc/spec.py
       - src/s3dalc/startup.py
@@ -39,7 +42,8 @@ stages:
       - src/s3dalc/tensorfile.py
       - src/s3dalc/weights.py
       - src/s3dalc/winograd.py
-    params: [dataset, recipe, backbone, trainable, image_size, device, precision, cache_gb]
+    params: [dataset, recipe, backbone, trainable, image_size, bit_depth, device, precision,
+             cache_gb]
     outs:
       - artifacts/features
 
@@ -64,16 +68,23 @@ stages:
       - src/s3dalc/errors.py
       - src/s3dalc/evaluation.py
       - src/s3dalc/extractor.py
+      - src/s3dalc/files.py
       - src/s3dalc/hardware.py
       - src/s3dalc/keys.py
+      - src/s3dalc/layers.py
       - src/s3dalc/methods/__init__.py
       - src/s3dalc/methods/base.py
       - src/s3dalc/methods/warmup.py
-      - src/s3dalc/layers.py
       - src/s3dalc/model.py
+      - src/s3dalc/outputs.py
       - src/s3dalc/parsing.py
+      - src/s3dalc/retry.py
+      - src/s3dalc/room.py
       - src/s3dalc/runfiles.py
+      - src/s3dalc/saving.py
+      - src/s3dalc/scaling.py
       - src/s3dalc/settings.py
+      - src/s3dalc/sheets.py
       - src/s3dalc/spec.py
       - src/s3dalc/startup.py
       - src/s3dalc/store.py
@@ -110,14 +121,21 @@ stages:
       - src/s3dalc/errors.py
       - src/s3dalc/evaluation.py
       - src/s3dalc/extractor.py
+      - src/s3dalc/files.py
       - src/s3dalc/hardware.py
       - src/s3dalc/keys.py
-      - src/s3dalc/methods
       - src/s3dalc/layers.py
+      - src/s3dalc/methods
       - src/s3dalc/model.py
+      - src/s3dalc/outputs.py
       - src/s3dalc/parsing.py
+      - src/s3dalc/retry.py
+      - src/s3dalc/room.py
       - src/s3dalc/runfiles.py
+      - src/s3dalc/saving.py
+      - src/s3dalc/scaling.py
       - src/s3dalc/settings.py
+      - src/s3dalc/sheets.py
       - src/s3dalc/spec.py
       - src/s3dalc/startup.py
       - src/s3dalc/store.py
@@ -148,12 +166,17 @@ stages:
       - src/s3dalc/data
       - src/s3dalc/datasets/catalogue.py
       - src/s3dalc/errors.py
+      - src/s3dalc/files.py
+      - src/s3dalc/hardware.py
       - src/s3dalc/keys.py
       - src/s3dalc/methods/__init__.py
+      - src/s3dalc/outputs.py
       - src/s3dalc/parsing.py
       - src/s3dalc/report
+      - src/s3dalc/room.py
       - src/s3dalc/runfiles.py
       - src/s3dalc/settings.py
+      - src/s3dalc/sheets.py
       - src/s3dalc/spec.py
       - src/s3dalc/startup.py
       - src/s3dalc/store.py

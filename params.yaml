@@ -12,6 +12,7 @@ recipe: default        # `paper` is the authors' fine-tuning recipe
 backbone: auto         # a timm name or a weights file (DINOv2-S; a cut ResNet-18 for Digits)
 trainable: auto        # none, all, or the number of last blocks (none)
 image_size: auto       # (224; 64 for the cut ResNet-18)
+bit_depth: auto        # the bits in use in 16-bit images, such as 12
 neck: auto             # simple or paper (simple)
 neck_width: auto       # (256; 128 for up to 20 classes)
 dropout: auto          # (0.5)

@@ -9,6 +9,7 @@ import yaml
 
 from s3dalc.datasets.catalogue import find_dataset
 from s3dalc.errors import InputError, plain_errors
+from s3dalc.store import sweep_store
 from s3dalc.study.artifacts import Artifacts
 from s3dalc.study.experiment import Experiment, split_params
 from stages import CHECKOUT
@@ -23,19 +24,30 @@ def run_stage(stage: Callable[[Experiment], None]) -> None:
             dataset = find_dataset(grid.dataset, CHECKOUT / "datasets")
         except (InputError, yaml.YAMLError) as error:
             raise InputError(f"{error} Correct it in params.yaml, where -S values stay.") from None
+        sweep_store()
         stage(Experiment(grid, dataset, given))
 
 
-def spread_over_ranks(module: str, ranks: int) -> None:
-    """Start this stage again under torchrun, if it is to have several processes."""
-    if ranks > 1 and "LOCAL_RANK" not in os.environ:
-        torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-        on_loopback = [
-            "--rdzv-backend=c10d",
-            "--rdzv-endpoint=127.0.0.1:0",
-            "--local-addr=127.0.0.1",
-        ]
-        os.execv(sys.executable, [*torchrun, *on_loopback, "-m", module])
+def spread_over_ranks(module: str, experiment: Experiment) -> None:
+    """Run this stage under torchrun and exit, if it is to have several processes."""
+    ranks = experiment.grid.ranks
+    if ranks == 1 or "LOCAL_RANK" in os.environ:
+        return
+    from torch.distributed.elastic.multiprocessing.api import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    from torch.distributed.run import main as torchrun
+
+    from s3dalc.hardware import pick_hardware, require_devices
+
+    require_devices(pick_hardware(experiment.settings().device).device.type, ranks)
+    on_loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    try:
+        torchrun([f"--nproc-per-node={ranks}", *on_loopback, "-m", module])
+    except SignalException:
+        raise KeyboardInterrupt from None
+    except ChildFailedError:
+        raise InputError("one of the ranks stopped. Its own message is above.") from None
+    sys.exit()
 
 
 def is_first_rank() -> bool:

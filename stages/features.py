@@ -8,10 +8,12 @@ from stages.common import ARTIFACTS, run_stage, spread_over_ranks
 
 
 def features(experiment: Experiment) -> None:
-    spread_over_ranks("stages.features", experiment.grid.ranks)
+    spread_over_ranks("stages.features", experiment)
     settings = experiment.settings()
     folders = fetch(experiment.dataset, experiment.grid.data_path)
-    contents = read_contents(experiment.dataset, folders, settings.skip_unreadable)
+    contents = read_contents(
+        experiment.dataset, folders, settings.skip_unreadable, settings.bit_depth
+    )
     write_features(contents, settings, ARTIFACTS)
 
 

@@ -2,8 +2,8 @@
 
 from s3dalc.datasets.fetch import fetch
 from s3dalc.datasets.layout import read_contents
+from s3dalc.files import read_json
 from s3dalc.methods import METHODS
-from s3dalc.store import read_json
 from s3dalc.study.experiment import Experiment
 from s3dalc.study.plan import Plan, make_plan
 from s3dalc.study.runner import Runner
@@ -19,7 +19,8 @@ def plan_and_runner(experiment: Experiment) -> tuple[Plan, Runner]:
     image_root = None
     if not features["cached"]:
         folders = fetch(experiment.dataset, grid.data_path)
-        image_root = read_contents(experiment.dataset, folders, skip_unreadable=True).root
+        bit_depth = experiment.settings().bit_depth
+        image_root = read_contents(experiment.dataset, folders, True, bit_depth).root
     tracker = Tracker(WORKSPACE, manifest, features, tracked)
     return plan, Runner(
         ARTIFACTS, image_root, tracker, features["device"], grid.workers, grid.ranks

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from s3dalc.files import read_json
 from s3dalc.report.outcomes import Outcomes
 from s3dalc.report.study import write_report
 from s3dalc.report.summary import write_summary
-from s3dalc.store import read_json
 from s3dalc.study.experiment import Experiment
 from stages.common import ARTIFACTS, run_stage
 

@@ -5,9 +5,9 @@ It always runs, because a stage that DVC restores from its run cache does not ex
 
 from pathlib import Path
 
+from s3dalc.files import read_json
 from s3dalc.methods import METHODS
 from s3dalc.report.shelf import report_folder, shelve
-from s3dalc.store import read_json
 from s3dalc.study.experiment import Experiment
 from s3dalc.study.tracking import Tracker
 from stages import WORKSPACE

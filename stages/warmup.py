@@ -8,7 +8,7 @@ from stages.planning import plan_and_runner
 
 
 def warmup(experiment: Experiment) -> None:
-    spread_over_ranks("stages.warmup", experiment.grid.ranks)
+    spread_over_ranks("stages.warmup", experiment)
     plan, runner = plan_and_runner(experiment)
     runner.train("jobs:train_warmup", due_warmups(plan))
     if is_first_rank():

@@ -8,7 +8,8 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from helpers import write_domains
+from helpers import cli, fit_arguments, write_domains
+from s3dalc import retry
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
@@ -17,6 +18,11 @@ os.environ |= {"DVC_NO_ANALYTICS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 def store(tmp_path, monkeypatch):
     monkeypatch.setenv("S3DALC_STORE", str(tmp_path / "store"))
     return tmp_path / "store"
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(retry, "PAUSE_SECONDS", [pause / 100 for pause in retry.PAUSE_SECONDS])
 
 
 @pytest.fixture(scope="session")
@@ -37,3 +43,9 @@ def quick(weights):
 @pytest.fixture
 def domains(tmp_path):
     return write_domains(tmp_path / "data")
+
+
+@pytest.fixture
+def run(tmp_path, domains, quick):
+    assert cli(*fit_arguments(domains, tmp_path / "run", quick)) == ""
+    return tmp_path / "run"

@@ -12,6 +12,10 @@ def serve(files):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             content = files.get(self.path[1:])
+            if server.faults:
+                if (fault := server.faults.pop(0)) != "reset":
+                    self.send_error(fault)
+                return
             if content is None:
                 self.send_error(404)
                 return
@@ -31,6 +35,7 @@ def serve(files):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.most, server.stop_at, server.resumes, server.starts = None, None, True, []
+        server.faults = []  # an HTTP status or "reset" for each of the next requests
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import onnxruntime
@@ -40,8 +41,7 @@ def randomised(name, folder):
 def test_any_cut_computes_what_timm_does(tmp_path, name, cuts):
     net, file = randomised(name, tmp_path)
     pixels = torch.randint(256, (2, 160, 160, 3), dtype=torch.uint8)
-    mean, std = (torch.tensor(net.pretrained_cfg[key]) for key in ("mean", "std"))
-    expected = net(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
+    expected = as_timm_computes(net, pixels, net.pretrained_cfg)
     for trainable in ("none", "all", *cuts):
         frozen, top = load_backbone(identify(file, 160), trainable)
         assert_close(top(frozen(pixels)), expected, atol=1e-4, rtol=1e-4)
@@ -122,7 +122,10 @@ def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp
     net, file = randomised("resnet18", tmp_path)
     short = {"image_size": 96, "precision": "fp32", "warmup_steps": 2, "adapt_steps": 2}
     model = S3DALC(backbone=file, device="cpu", **short).fit([domains / "a"], domains / "t")
-    encoder, pixels = model.classifier_.extractor.encoder, task.decode(model.paths_, 96)
+    encoder, pixels = (
+        model.classifier_.extractor.encoder,
+        task.ImageFiles(model.paths_, [], 96).index_select(0, torch.arange(24)),
+    )
     assert any(isinstance(layer, WinogradConv) for layer in encoder.frozen.modules())
     expected = net(Normalise(net.pretrained_cfg)(pixels))
     assert (encoder.encode(pixels) - expected).norm() < 1e-4 * expected.norm()
@@ -134,7 +137,7 @@ def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp
 
 def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
     decoded, load = [], task.load_pixels
-    monkeypatch.setattr(task, "load_pixels", lambda p, side: decoded.append(p) or load(p, side))
+    monkeypatch.setattr(task, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
     extractor = build_extractor(identify(weights["resnet"], 32), "none", pick_hardware("cpu"))
 
     def encode():
@@ -154,3 +157,40 @@ def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
     third, count = encode()
     assert count == 24
     assert_close(third, second)
+
+
+def as_timm_computes(net, pixels, statistics):
+    mean, std = (torch.tensor(statistics[key]) for key in ("mean", "std"))
+    return net(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
+
+
+def test_a_distilled_deit_keeps_both_tokens(tmp_path):
+    net, file = randomised("deit_tiny_distilled_patch16_224", tmp_path)
+    pixels = torch.randint(256, (1, 224, 224, 3), dtype=torch.uint8)
+    for trainable in ("none", 1, "all"):
+        frozen, top = load_backbone(identify(file, 224), trainable)
+        expected = as_timm_computes(net, pixels, net.pretrained_cfg)
+        assert_close(top(frozen(pixels)), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_vit_with_no_tag_is_not_normalised_by_a_guess(tmp_path):
+    net, file = randomised("vit_small_patch16_224", tmp_path)
+    for name in ("vit_small_patch16_224", "dino_deitsmall16_pretrain", "model"):
+        file = shutil.move(file, tmp_path / f"{name}.safetensors")
+        with pytest.raises(InputError, match=r"normalised.*vit_small_patch16_224\.dino"):
+            identify(str(file), 224)
+    pixels = torch.randint(256, (1, 224, 224, 3), dtype=torch.uint8)
+    dino = timm.get_pretrained_cfg("vit_small_patch16_224.dino").to_dict()
+    own = {"mean": [0.1, 0.2, 0.3], "std": [0.3, 0.2, 0.1]}
+    for name, details, statistics in [
+        ("model", own, own),
+        ("vit_small_patch16_224", {"tag": "dino"}, dino),
+        ("vit_small_patch16_224.dino", own, dino),
+    ]:
+        config = {"architecture": "vit_small_patch16_224", "pretrained_cfg": details}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        file = shutil.move(file, tmp_path / f"{name}.safetensors")
+        frozen = load_backbone(identify(str(file), 224), "none")[0]
+        assert_close(
+            frozen(pixels), as_timm_computes(net, pixels, statistics), atol=1e-4, rtol=1e-4
+        )

@@ -118,7 +118,7 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
         file.write(b"x")
     with pytest.raises(InputError, match="damaged"):
         S3DALC.load(tmp_path)
-    (tmp_path / "model.json").write_text('{"format_version": 2}')
+    (tmp_path / "model.json").write_text('{"format_version": 3}')
     with pytest.raises(InputError, match="Upgrade"):
         S3DALC.load(tmp_path)
 

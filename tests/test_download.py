@@ -5,11 +5,12 @@ import shutil
 import tarfile
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from helpers import ROOT, write_domains
-from s3dalc import InputError
+from s3dalc import InputError, retry
 from s3dalc.datasets.catalogue import find_dataset
 from s3dalc.datasets.digits import build_digits
 from s3dalc.datasets.download import download
@@ -101,3 +102,56 @@ def test_digits_are_the_same_every_time(tmp_path):
         built.append({f.relative_to(folder): f.read_bytes() for f in folder.glob("*/*/*")})
     assert built[0] == built[1]
     assert len(set(built[0].values())) == 4000
+
+
+def test_passing_faults_are_retried_after_growing_pauses(tmp_path, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=pauses.append))
+    with serve({"a": CONTENT}) as server:
+        server.faults = ["reset", 503, 429]
+        download([f"{server.url}/a"], tmp_path / "a", MD5)
+        assert (tmp_path / "a").read_bytes() == CONTENT
+        assert 0 < pauses[0] < pauses[1] < pauses[2] == pauses[-1]
+        server.faults = [503] * 9
+        with pytest.raises(InputError, match="503"):
+            download([f"{server.url}/a"], tmp_path / "b", MD5)
+        assert len(server.faults) == 4
+
+
+def write_tar(file, members):
+    """`members` maps names to bytes, or to a type and the name that it links to."""
+    with tarfile.open(file, "w") as tar:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(content, bytes):
+                member.size, member.mode = len(content), 0o4777
+                tar.addfile(member, io.BytesIO(content))
+            else:
+                member.type, member.linkname = content
+                tar.addfile(member)
+    return file
+
+
+def test_a_tar_gives_its_contents_without_the_filter_of_later_pythons(tmp_path, monkeypatch):
+    for name in ("extractall", "extract"):
+        monkeypatch.delattr(tarfile.TarFile, name)
+    links = {"soft": (tarfile.SYMTYPE, "d/a"), "hard": (tarfile.LNKTYPE, "d/a")}
+    members = {"d/a": b"x", "pipe": (tarfile.FIFOTYPE, ""), **links}
+    unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
+    assert [(tmp_path / "in" / name).read_bytes() for name in ("d/a", *links)] == [b"x"] * 3
+    assert not (tmp_path / "in/pipe").exists()
+    assert not (tmp_path / "in/d/a").stat().st_mode & 0o4111
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"up": (tarfile.SYMTYPE, ".."), "up/out": b"x"},
+        {"up": (tarfile.SYMTYPE, "here/.."), "here": (tarfile.SYMTYPE, ".")},
+        {"hard": (tarfile.LNKTYPE, "../a.tar")},
+    ],
+)
+def test_no_link_leads_out_of_a_tar(tmp_path, members):
+    with pytest.raises(InputError):
+        unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
+    assert {path.name for path in tmp_path.iterdir()} == {"a.tar", "in"}

@@ -61,9 +61,9 @@ def test_a_step_never_waits_for_the_host(problem, quick):
     settings = resolve(quick | {"recipe": "paper"}).sized([24], 24, 3, 96)
     extractor = choose_extractor(settings, problem.target, hardware)
     pixels = extractor.inputs(problem.target)
-    task = Task([Source.of(pixels, torch.arange(24) % 3)], in_given_order(pixels), 3).to(
-        hardware.device
-    )
+    task = Task(
+        [Source(in_given_order(pixels), torch.arange(24) % 3)], in_given_order(pixels), 3
+    ).to(hardware.device)
     model = new_model(settings, task, extractor.top, extractor.width(problem.target), hardware)
     method = method_class("s3dalc")(model, task, [settings]).to(hardware.device).train()
     take_step, _ = prepare_steps(method, Phase("test", 5, 5, 1))

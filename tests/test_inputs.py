@@ -11,11 +11,12 @@ from PIL import Image
 
 from helpers import COLOURS, ROOT, blobs, cli, fit_arguments, predictions, read_csv, write_domains
 from s3dalc import S3DALC, InputError
-from s3dalc.data.classes import name_key
+from s3dalc.data.labels import name_key
 from s3dalc.data.reading import read_domain
+from s3dalc.data.scan import scan_all
 from s3dalc.datasets.catalogue import find_dataset
 from s3dalc.datasets.layout import read_contents
-from s3dalc.runfiles import write_csv
+from s3dalc.sheets import write_csv
 
 
 def pipeline_contents(root, skip=False):
@@ -227,8 +228,9 @@ def test_bad_arrays(tmp_path, damage, message):
 
 def test_an_unreadable_list_names_its_line(tmp_path):
     (tmp_path / "a.txt").write_text("x.png cat\nwhat is this\n")
+    Image.new("RGB", (4, 4)).save(tmp_path / "x.png")
     with pytest.raises(InputError, match="line 2"):
-        read_domain(tmp_path / "a.txt")
+        scan_all([read_domain(tmp_path / "a.txt")], skip=False)
 
 
 @settings(derandomize=True, max_examples=100, database=None)

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from mlflow import MlflowClient
 
+from damage import damage_all, zero_the_middle
 from helpers import ROOT, blobs, cli, environment, read_csv, write_domains
 from server import serve
 
@@ -119,8 +120,11 @@ def test_the_life_of_an_experiment(tmp_path):
     assert project.read("metrics.json") == metrics
 
     project.set(tau=0.9)
-    for folder in ("runs", "warmups"):
-        shutil.rmtree(project.folder / ".store" / folder)
+    assert damage_all(project.folder / ".store", zero_the_middle) == {
+        "projections",
+        "runs",
+        "warmups",
+    }
     assert "44 of 44 runs are due" in project.run("dvc", "repro", "--force")
     assert project.run("git", "status", "--porcelain") == ""
 
@@ -148,6 +152,7 @@ def test_own_folders_with_an_unlabelled_domain_on_two_ranks(tmp_path, quick):
     (report,) = project.folder.glob("reports/digits-*/*/README.md")
     assert "No labels, so no accuracy, for t" in report.read_text()
     model = project.folder / "artifacts/models/t/s3dalc_plus-seed0"
+    assert quick["backbone"] not in (model / "model.json").read_text()
     rows = read_csv(model / "predictions.csv")
     assert [row["label"][:3].lower() for row in rows] == [row["path"][2:5] for row in rows]
     assert cli("predict", model, data / "t", "--out", tmp_path / "again.csv") == ""

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 import torch
@@ -22,7 +23,7 @@ from helpers import (
     warmed_up,
 )
 from s3dalc import InputError
-from s3dalc.tensorfile import load_tensors
+from s3dalc.tensorfile import load_header
 from s3dalc.training.augment import KINDS, Augment
 from s3dalc.training.batches import draw_batches
 from s3dalc.training.checkpoint import Checkpoint
@@ -93,6 +94,12 @@ def test_images_that_do_not_fit_are_read_from_their_files(tmp_path, domains, qui
     assert "cache_gb" in cli(*fit_arguments(domains, tmp_path / "no", settings | {"trainable": 1}))
 
 
+def saved_step(checkpoint):
+    with suppress(FileNotFoundError, RuntimeError):  # a newer one has just replaced it
+        return load_header(checkpoint)[0]
+    return 0
+
+
 @pytest.mark.parametrize("method", ["s3dalc", "s3dalc_plus"])
 def test_a_killed_run_ends_with_the_same_weights(tmp_path, domains, quick, store, capsys, method):
     settings = quick | {"method": method, "trainable": "all", "augment": "paper", "batch_size": 6}
@@ -100,7 +107,7 @@ def test_a_killed_run_ends_with_the_same_weights(tmp_path, domains, quick, store
     arguments = fit_arguments(domains, tmp_path / "resumed", settings)
     command = [sys.executable, "-m", "s3dalc", *map(str, arguments)]
     with subprocess.Popen(command, env=environment()) as process:
-        while not any(load_tensors(f)[1][0] > 20 for f in store.glob("checkpoints/[!.]*")):
+        while not any(saved_step(f) > 20 for f in store.glob("checkpoints/*/[!.]*")):
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
@@ -128,7 +135,7 @@ def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
 
     with pytest.raises(InputError, match="not finite by step 5"):
         adapt(model, task, [settings], checkpoint, poison)
-    saved = checkpoint.path.read_bytes()
+    (saved,) = (file.read_bytes() for file in checkpoint.slot.iterdir())
 
     limits, handler = (
         resource.getrlimit(resource.RLIMIT_FSIZE),
@@ -141,7 +148,7 @@ def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [saved]
+    assert [file.read_bytes() for file in checkpoint.slot.iterdir()] == [saved]
     resumed, _ = adapt(model, task, [settings], checkpoint)
     whole, _ = adapt(warmed_up(blobs(), method="s3dalc")[0], task, [settings], NO_CHECKPOINT)
     assert torch.equal(resumed.heads.weight, whole.heads.weight)
@@ -168,3 +175,31 @@ def test_fit_under_torchrun(tmp_path, domains, quick):
     assert all(
         label.startswith(stem[:3]) for stem, (label, _) in predictions(tmp_path / "run").items()
     )
+
+
+def test_a_run_resumed_with_another_cache_size_ends_the_same(
+    tmp_path, domains, quick, monkeypatch, capsys
+):
+    settings = quick | {"trainable": "all", "batch_size": 6, "checkpoint_seconds": 0}
+    assert cli(*fit_arguments(domains, tmp_path / "whole", settings)) == ""
+    save = Checkpoint.save
+
+    def save_and_stop(checkpoint, state, progress):
+        save(checkpoint, state, progress)
+        if "taught" in state and progress.step == 5:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Checkpoint, "save", save_and_stop)
+        assert cli(*fit_arguments(domains, tmp_path / "resumed", settings)) == "130"
+    assert cli(*fit_arguments(domains, tmp_path / "resumed", settings | {"cache_gb": 0})) == ""
+    assert "Adaptation: going on from the checkpoint at step 5" in capsys.readouterr().err
+    assert predictions(tmp_path / "resumed") == predictions(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("augment", KINDS)
+def test_an_epoch_without_augmentation_is_one_pass(augment):
+    given = {"method": "s3dalc", "round_steps": "epoch", "augment": augment, "batch_size": 24}
+    model, task, settings = warmed_up(blobs(rows=240), **given)
+    rounds = adapt(model, task, [settings], NO_CHECKPOINT)[1]
+    assert [int(record["step"]) for record in rounds] == [0, 10, 20, 30, 40]

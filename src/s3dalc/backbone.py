@@ -8,14 +8,15 @@ from typing import Any
 
 import timm
 import torch
+from timm.models.deit import VisionTransformerDistilled
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from s3dalc.errors import InputError
+from s3dalc.files import file_digest
 from s3dalc.spec import BackboneSpec
-from s3dalc.store import file_digest
-from s3dalc.weights import weights_file
+from s3dalc.weights import timm_config, weights_file
 
 
 class Normalise(nn.Module):
@@ -30,7 +31,8 @@ class Normalise(nn.Module):
         self.register_buffer("std", 255 * torch.tensor(config["std"]), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        images = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        return images.contiguous() if images.is_mps else images  # see Hardware.memory_format
 
 
 class Tokens(nn.Module):
@@ -50,14 +52,19 @@ class ClassTokenBlock(nn.Module):
     # With fewer rows, BLAS changes kernel, and an image's last bits depend on its batch's size.
     KEPT = 8
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, read: int | slice) -> None:
         super().__init__()
-        self.block = block
+        self.block, self.read = block, read
 
     def forward(self, tokens: Tensor) -> Tensor:
         block = self.block
         kept = (tokens + block.ls1(block.attn(block.norm1(tokens))))[:, : self.KEPT]
-        return (kept + block.ls2(block.mlp(block.norm2(kept))))[:, 0]
+        return (kept + block.ls2(block.mlp(block.norm2(kept))))[:, self.read]
+
+
+class MeanToken(nn.Module):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens.mean(1)
 
 
 class GridPool(nn.Module):
@@ -89,9 +96,7 @@ def load_backbone(
     )
     frozen, top = nn.Sequential(*stages[:cut]).eval(), nn.Sequential(*stages[cut:]).eval()
     _fold_batch_norms(frozen)
-    for part in (frozen.requires_grad_(False), top):
-        part.to(memory_format=torch.channels_last)
-    return frozen, top
+    return frozen.requires_grad_(False), top
 
 
 def _network(spec: BackboneSpec, file: Path | None) -> Any:
@@ -100,7 +105,9 @@ def _network(spec: BackboneSpec, file: Path | None) -> Any:
             f"{file} is not the backbone that this model needs: {spec.architecture} with SHA-256 "
             f"{spec.sha256}. Give that file as the backbone."
         )
-    config: Any = timm.get_pretrained_cfg(spec.architecture)
+    config = timm_config(spec.architecture)
+    if config is None:
+        raise InputError(f"this version of timm has no {spec.architecture}. Upgrade it.")
     size = {"img_size": spec.image_size} if config.fixed_input_size else {}
     log = logging.getLogger("timm.models._builder")
     log.setLevel(logging.INFO)
@@ -131,7 +138,7 @@ def _refuse_missing_weights(record: logging.LogRecord) -> bool:
 
 def _stages(net: Any, spec: BackboneSpec) -> list[nn.Module]:
     """A stem, the blocks, and a pooling to one vector. Other families are one opaque stage."""
-    normalise = Normalise(net.pretrained_cfg)
+    normalise = Normalise(spec.normalisation or net.pretrained_cfg)
     if isinstance(net, timm.models.ResNet):
         layers: Any = [net.layer1, net.layer2, net.layer3, net.layer4][: 2 if spec.cut else 4]
         stem = nn.Sequential(normalise, net.conv1, net.bn1, net.act1, net.maxpool)
@@ -140,9 +147,14 @@ def _stages(net: Any, spec: BackboneSpec) -> list[nn.Module]:
     if isinstance(net, VisionTransformer) and net.global_pool == "token":
         *blocks, last = net.blocks
         if type(last) is Block:
-            norms = nn.Sequential(net.norm, net.fc_norm)
+            # A distilled ViT's output is the mean of its class and distillation tokens.
+            both = isinstance(net, VisionTransformerDistilled) and not spec.first_token_only
+            ends = [
+                ClassTokenBlock(last, slice(2) if both else 0),
+                nn.Sequential(net.norm, MeanToken() if both else net.fc_norm),
+            ]
             del net.blocks, net.norm, net.fc_norm  # each parameter belongs to one stage
-            return [nn.Sequential(normalise, Tokens(net)), *blocks, ClassTokenBlock(last), norms]
+            return [nn.Sequential(normalise, Tokens(net)), *blocks, *ends]
     return [normalise, net]
 
 

@@ -2,12 +2,47 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
-from s3dalc.data.classes import label_numbers, unknown_classes
+from s3dalc.data.classes import label_numbers, settle_labels, unknown_classes
 from s3dalc.data.domain import Domain
-from s3dalc.data.reading import Problem, describe_kind, describe_shared, feature_width
-from s3dalc.data.scan import describe_skipped
+from s3dalc.data.labels import real_classes, without_missing
+from s3dalc.data.reading import (
+    Problem,
+    check_distinct,
+    check_same_kind,
+    describe_kind,
+    describe_shared,
+    feature_width,
+    read_domain,
+    read_problem,
+)
+from s3dalc.data.scan import describe_skipped, scan_all
 from s3dalc.errors import listed
+
+
+def describe_data(
+    sources: list[Path], target: Path | None, bit_depth: int | None
+) -> tuple[list[str], dict[str, str]]:
+    """The lines to show, and the unreadable files."""
+    if sources and target:
+        problem = read_problem(sources, target, True, bit_depth)
+        return list(describe_problem(problem)), problem.skipped
+    domains = [read_domain(path) for path in sources] or [read_domain(target)]
+    check_same_kind(domains)
+    if sources:
+        domains = settle_labels(domains, [])[0]
+    else:
+        domains = [without_missing(domains[0], real_classes(domains))[0]]
+    domains, skipped = scan_all(domains, True, bit_depth)
+    check_distinct(domains)
+    lines = []
+    for domain in domains:
+        counts = sorted(Counter(filter(None, domain.labels)).items())
+        lines += [describe_domain(domain, "source" if sources else "target")]
+        lines += [f"  {name}: {count}" for name, count in counts]
+        lines += filter(None, (*domain.notes, domain.layout_fault))
+    return lines + describe_skipped(skipped), skipped
 
 
 def describe_problem(problem: Problem) -> Iterator[str]:
@@ -22,6 +57,8 @@ def describe_problem(problem: Problem) -> Iterator[str]:
 def describe_domain(domain: Domain, role: str) -> str:
     labels = Counter(filter(None, domain.labels))
     classes = f"{len(labels)} classes" if labels else "no labels"
+    if labels and labels.total() < len(domain):
+        classes += f", {len(domain) - labels.total():,} without a label"
     repeats = len(domain) - len(set(domain.digests))
     return (
         f"{role} {domain.name}: {len(domain):,} {describe_kind(feature_width(domain))}, {classes}"
@@ -40,6 +77,8 @@ def _class_table(problem: Problem) -> Iterator[str]:
 
 
 def notes(problem: Problem) -> Iterator[str]:
+    for domain in problem.domains:
+        yield from domain.notes
     if unknown := unknown_classes(problem.target.labels, problem.classes):
         yield f"Target classes that no source has, counted wrong: {listed(unknown, 50)}"
     yield from describe_shared(problem.shared)

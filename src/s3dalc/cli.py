@@ -1,18 +1,19 @@
 """The `s3dalc` command. Each subcommand imports what it needs, so help and errors come at once."""
 
-import os
 import sys
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from s3dalc import runfiles
-from s3dalc.errors import InputError, listed, plain_errors, say
+from s3dalc import outputs, runfiles, sheets
+from s3dalc.errors import InputError, listed, plain_errors, printable, say
 from s3dalc.parsing import refuse_unknown
 from s3dalc.settings import resolve
 from s3dalc.startup import collect_less_often
+
+if TYPE_CHECKING:
+    from s3dalc.fitting import Fit
 
 app = typer.Typer(
     help="Label an unlabelled image collection from several labelled ones.",
@@ -28,97 +29,118 @@ Run = Annotated[Path, typer.Argument(help="A folder that `s3dalc fit` wrote.")]
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
 ]
-PREDICT_SETTINGS = ["backbone", "device", "precision", "skip_unreadable"]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+PREDICT_SETTINGS = ["backbone", "bit_depth", "device", "precision", "skip_unreadable"]
+SMALLEST_RUN_BYTES = 100_000  # besides its predictions
 
 
+# Options that take one path are lists, because the parser would keep the last of two in silence.
+# `plain_errors` is on each command, because the parser would swallow Ctrl-C.
 @app.command()
+@plain_errors()
 def fit(
     sources: Sources,
-    target: Annotated[Path, typer.Option(help=f"To be labelled: {KINDS}.")],
-    out: Annotated[Path, typer.Option(help="Folder for the predictions, model and report.")],
+    targets: Annotated[list[Path], typer.Option("--target", help=f"To be labelled: {KINDS}.")],
+    outs: Annotated[list[Path], typer.Option("--out", help="Folder for the model and results.")],
     sets: Sets = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a finished run.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train on the sources, adapt to the target, and label it."""
     from s3dalc.check import notes
     from s3dalc.data.reading import read_problem
 
-    settings = resolve(_pairs(sets))
-    runfiles.require_free(out, overwrite)
-    _require_writable(out / runfiles.PREDICTIONS, inputs=[*sources, target])
-    problem = read_problem(sources, target, settings.skip_unreadable)
+    target, out, settings = _one(targets, "--target"), _one(outs, "--out"), resolve(_pairs(sets))
+    inputs = [path.expanduser() for path in (*sources, target, Path(settings.backbone))]
+    outputs.require_writable_folder(out, SMALLEST_RUN_BYTES)
+    runfiles.require_free(out, runfiles.RUN_FILES, inputs, overwrite)
+    problem = read_problem(sources, target, settings.skip_unreadable, settings.bit_depth)
+    size = SMALLEST_RUN_BYTES + sheets.predictions_size(problem.target.paths)
+    outputs.require_writable_folder(out, size)
 
     from s3dalc import distributed, fitting
     from s3dalc.hardware import pick_hardware
     from s3dalc.report.run import write_run
 
-    hardware = pick_hardware(settings.device, settings.precision)
+    def deliver(fitted: "Fit") -> None:
+        all_inputs = inputs + fitted.classifier.extractor.files()
+        try:
+            with runfiles.new_run(out, all_inputs, overwrite) as scratch:
+                write_run(fitted, scratch, out)
+        except (OSError, InputError) as error:
+            raise InputError(
+                f"{str(error).rstrip('.')}. The training is kept: run the command again, with "
+                "this --out or another."
+            ) from None
+        for note in notes(fitted.problem):
+            say(note)
+        print(f"{_summary(fitted)}. See {out / runfiles.REPORT}")
+
+    hardware = pick_hardware(settings.device, settings.precision).announced()
     with distributed.process_group(hardware.device):
-        fitted = fitting.fit(problem, settings, hardware)
-        if distributed.rank():
-            return
-    with runfiles.new_run(out, overwrite) as scratch:
-        write_run(fitted, scratch)
-    for note in notes(problem):
-        say(note)
-    scored = f", {fitted.metrics['accuracy']:.1f}% correctly" if problem.target.labelled else ""
-    print(f"Labelled {len(problem.target):,} items{scored}. See {out / runfiles.REPORT}")
+        fitting.fit(problem, settings, hardware, deliver)
+
+
+def _summary(fitted: "Fit") -> str:
+    items, metrics = len(fitted.problem.target), fitted.metrics
+    if "accuracy" not in metrics:
+        return f"Labelled {items:,} items"
+    if (scored := metrics["scored_items"]) == items:
+        return f"Labelled {items:,} items, {metrics['accuracy']:.1f}% correctly"
+    return (
+        f"Labelled {items:,} items. Only {scored:,} had a label to be scored against, and "
+        f"{metrics['accuracy']:.1f}% of those are correct"
+    )
 
 
 @app.command()
+@plain_errors(resumes=False)
 def predict(
     run: Run,
     images: Annotated[Path, typer.Argument(help=f"An image, {KINDS}.")],
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    outs: Annotated[list[Path], typer.Option("--out", help="The CSV file to write.")],
     sets: Sets = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Label images, or rows of features, with a saved model."""
-    from s3dalc.data.reading import read_for_prediction
+    from s3dalc.data.reading import read_domain
     from s3dalc.data.scan import describe_skipped
 
-    given = _pairs(sets, PREDICT_SETTINGS)
-    settings = resolve(given)
-    _require_writable(out, inputs=[images, run / runfiles.WEIGHTS, run / runfiles.DESCRIPTION])
-    domain, skipped = read_for_prediction(images, settings.skip_unreadable)
+    out, given = _one(outs, "--out"), _pairs(sets, PREDICT_SETTINGS)
+    settings, domain = resolve(given), read_domain(images)
+    inputs: list[str | Path] = [domain.origin, *(run / name for name in runfiles.MODEL_FILES)]
+    inputs += domain.paths if domain.features is None else []
+    outputs.require_replaceable(out, inputs, overwrite, runfiles.is_predict_output)
+    outputs.require_writable_file(out, sheets.predictions_size(domain.paths))
 
-    from s3dalc.classifier import load_classifier
     from s3dalc.hardware import pick_hardware
+    from s3dalc.saving import load_classifier
 
-    hardware = pick_hardware(settings.device, settings.precision)
+    hardware = pick_hardware(settings.device, settings.precision).announced()
     classifier = load_classifier(run, hardware, given.get("backbone"))
-    classifier.require_kind(domain)
-    runfiles.write_predictions(out, domain.paths, classifier.classes, *classifier.predict(domain))
-    for note in describe_skipped(skipped):
+    classifier = classifier.with_bit_depth(settings.bit_depth)
+    outputs.refuse_inputs(out, classifier.extractor.files())
+    domain, skipped = classifier.prepare(domain, settings.skip_unreadable)
+    sheets.write_predictions(out, domain.paths, classifier.classes, *classifier.predict(domain))
+    for note in (*domain.notes, *describe_skipped(skipped)):
         say(note)
-    print(f"Labelled {len(domain):,} items in {out}")
+    _conclude(f"Labelled {len(domain):,} items in {out}", out)
 
 
 @app.command()
+@plain_errors(resumes=False)
 def check(
     sources: Annotated[list[Path] | None, typer.Option("--source", help="As for fit.")] = None,
-    target: Annotated[Path | None, typer.Option(help="As for fit.")] = None,
+    targets: Annotated[list[Path] | None, typer.Option("--target", help="As for fit.")] = None,
     sets: Sets = None,
 ) -> None:
     """Show what would be read: domains, classes, unreadable files and duplicates."""
-    from s3dalc.check import describe_domain, describe_problem
-    from s3dalc.data.reading import read_domain, read_problem
-    from s3dalc.data.scan import describe_skipped, scan_all
+    from s3dalc.check import describe_data
 
-    settings = resolve(_pairs(sets))
-    if sources and target:
-        problem = read_problem(sources, target, skip_unreadable=True)
-        print("\n".join(describe_problem(problem)))
-        skipped = problem.skipped
-    elif given := sources or ([target] if target else []):
-        domains, skipped = scan_all([read_domain(path) for path in given], skip=True)
-        for domain in domains:
-            print(describe_domain(domain, "source" if sources else "target"))
-            counts = sorted(Counter(filter(None, domain.labels)).items())
-            print("".join(f"  {name}: {count}\n" for name, count in counts), end="")
-        for note in describe_skipped(skipped):
-            print(note)
-    else:
+    if not (sources or targets):
         raise InputError("nothing to check. Give --source, --target or both.")
+    settings, target = resolve(_pairs(sets)), _one(targets, "--target") if targets else None
+    lines, skipped = describe_data(sources or [], target, settings.bit_depth)
+    print(printable("\n".join(lines)))
     if skipped and not settings.skip_unreadable:
         raise InputError(
             f"fit would stop at {listed(list(skipped), 3)}. Replace or remove the unreadable "
@@ -127,22 +149,38 @@ def check(
 
 
 @app.command()
+@plain_errors(resumes=False)
 def export(
     run: Run,
-    out: Annotated[Path | None, typer.Option(help="[default: RUN/model.onnx]")] = None,
+    outs: Annotated[list[Path] | None, typer.Option("--out", help="Not RUN/model.onnx.")] = None,
     sets: Sets = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one ONNX model, with its preprocessing and class names in the metadata."""
     backbone = _pairs(sets, ["backbone"]).get("backbone")
-    out = out or run / "model.onnx"
-    _require_writable(out, inputs=[run / name for name in runfiles.RUN_FILES])
+    out = _one(outs or [run / runfiles.EXPORT], "--out")
+    inputs = [run / name for name in runfiles.MODEL_FILES]
+    outputs.require_replaceable(out, inputs, overwrite, runfiles.is_export)
+    outputs.require_writable_file(out, 0)
 
-    from s3dalc.classifier import load_classifier
     from s3dalc.export import export_onnx
     from s3dalc.hardware import pick_hardware
+    from s3dalc.saving import load_classifier
 
-    export_onnx(load_classifier(run, pick_hardware("cpu", "fp32"), backbone), out)
-    print(f"Wrote {out}")
+    classifier = load_classifier(run, pick_hardware("cpu", "fp32").announced(), backbone)
+    outputs.refuse_inputs(out, classifier.extractor.files())
+    export_onnx(classifier, out)
+    _conclude(f"Wrote {out}", out)
+
+
+def _conclude(message: str, out: Path) -> None:
+    print(message, file=sys.stderr if outputs.is_stdout(out) else sys.stdout)
+
+
+def _one(paths: list[Path], option: str) -> Path:
+    if len(set(paths)) > 1:
+        raise InputError(f"{option} is given more than once ({listed(paths)}). Give it once.")
+    return paths[0].expanduser()
 
 
 def _pairs(sets: list[str] | None, valid: list[str] | None = None) -> dict[str, Any]:
@@ -154,16 +192,7 @@ def _pairs(sets: list[str] | None, valid: list[str] | None = None) -> dict[str, 
     return {key: None if value == "null" else value for key, value in pairs.items()}
 
 
-def _require_writable(file: Path, inputs: list[Path]) -> None:
-    if file.resolve() in {path.resolve() for path in inputs}:
-        raise InputError(f"{file} is also an input, and would be lost. Choose another --out.")
-    folder = next(parent for parent in file.absolute().parents if parent.exists())
-    if file.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"cannot write a file at {file}. Choose another --out.")
-
-
 def main() -> None:
     collect_less_often()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with plain_errors():
-        app(prog_name="s3dalc")
+    app(prog_name="s3dalc")

@@ -1,13 +1,13 @@
 """Run image files through the frozen part of a backbone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from s3dalc.hardware import Hardware, cores, keep_freed_memory, map_ahead, torch_threads
-from s3dalc.task import decode
+from s3dalc.task import ImageFiles
 from s3dalc.winograd import use_winograd
 
 # On a CPU, a batch's activations should stay in the cache; a GPU wants to be filled.
@@ -40,13 +40,13 @@ class Encoder:
     def blank_row(self) -> Tensor:
         return self.encode(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8))[0]
 
-    def stream(self, paths: Sequence[str]) -> Iterator[Tensor]:
+    def stream(self, files: ImageFiles) -> Iterator[Tensor]:
         """Each core decodes its own batches and, on a CPU, encodes them: none waits for another."""
         keep_freed_memory()
         kind = self.hardware.device.type
         size = max(1, IMAGES_PER_BATCH[kind] * 224**2 // self.side**2)
-        batches = (paths[start : start + size] for start in range(0, len(paths), size))
-        read = partial(decode, side=self.side)
+        batches = torch.arange(len(files)).split(size) if len(files) else ()
+        read = partial(files.index_select, 0)
         with torch_threads(1):
             if kind == "cpu":
                 yield from map_ahead(lambda some: self.encode(read(some)), batches, cores())

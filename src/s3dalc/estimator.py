@@ -10,14 +10,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from s3dalc import distributed
-from s3dalc.classifier import load_classifier
+from s3dalc.classifier import Classifier
+from s3dalc.data.classes import UNLABELLED, label_numbers
 from s3dalc.data.domain import Domain
-from s3dalc.data.reading import read_for_prediction, read_problem
+from s3dalc.data.labels import name_key, read_labels, without_missing
+from s3dalc.data.reading import read_domain, read_problem, say_notes
 from s3dalc.errors import InputError
 from s3dalc.fitting import fit
-from s3dalc.hardware import pick_hardware
+from s3dalc.hardware import pick_hardware, torch_defaults
 from s3dalc.parsing import names_of, refuse_unknown
+from s3dalc.room import require_memory
 from s3dalc.runfiles import new_run
+from s3dalc.saving import load_classifier, save_classifier
 from s3dalc.settings import Settings, resolve
 
 
@@ -25,7 +29,7 @@ class S3DALC(ClassifierMixin, BaseEstimator):
     """Train on labelled source domains and adapt to an unlabelled target.
 
     Keyword arguments are the settings of docs/settings.md, such as `tau=0.7`. A domain is a
-    folder, a list file, an `.npz`, an array of features, or a pair `(features, labels)`.
+    folder, a list file or an `.npz`; or features or image paths, alone or as `(x, labels)`.
 
     After `fit`, `classes_` orders the columns of `predict_proba`, `labels_` holds the target's
     predicted labels, `paths_` its items, and `metrics_` what `s3dalc fit` puts in metrics.json.
@@ -46,53 +50,79 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         given = (f"{name}={value!r}" for name, value in self.settings.items() if value != "auto")
         return f"S3DALC({', '.join(given)})"
 
+    @torch_defaults()
     def fit(self, sources: Sequence[Any], target: Any) -> Self:
         if not isinstance(sources, list | tuple):
             raise InputError("sources must be a list of domains, such as [folder] or [(x, y)].")
         settings = resolve(self.settings)
         hardware = pick_hardware(settings.device, settings.precision)
-        problem = read_problem(sources, target, settings.skip_unreadable)
+        problem = read_problem(sources, target, settings.skip_unreadable, settings.bit_depth)
+        say_notes(problem.domains)
         with distributed.process_group(hardware.device):
             fitted = fit(problem, settings, hardware)
         self.classifier_, self.metrics_ = fitted.classifier, fitted.metrics
         self.classes_ = fitted.classifier.labels()
-        self.labels_, self.paths_ = self.classes_[fitted.predictions], problem.target.paths
+        self.labels_, self.paths_ = self.classes_[fitted.predictions], fitted.problem.target.paths
+        self._origins = [os.path.abspath(domain.origin) for domain in problem.domains]
         return self
 
+    @torch_defaults()
     def predict(self, data: Any) -> np.ndarray:
         """One label per item. A folder's images come in the order of `paths(folder)`."""
-        domain = self._read(data)
-        return self.classes_[self.classifier_.predict(domain)[0]]
+        classifier, domain = self._read(data)
+        return self.classes_[classifier.predict(domain)[0]]
 
+    @torch_defaults()
     def predict_proba(self, data: Any) -> np.ndarray:
-        domain = self._read(data)
-        return np.concatenate(list(self.classifier_.probabilities(domain)))
+        classifier, domain = self._read(data)
+        needed = 8 * len(domain) * len(self.classes_)
+        require_memory(needed, "predict_proba", "Give it fewer rows at a time.")
+        return np.concatenate(list(classifier.probabilities(domain)))
+
+    @torch_defaults()
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy from 0 to 1. As in `fit`, rows with a missing label are left out."""
+        classifier, domain = self._read(X)
+        given = Domain("y", "y", domain.paths, read_labels(y, len(domain), "score")[0])
+        names = without_missing(given, set(map(name_key, classifier.classes)))[0].labels
+        labels = label_numbers(names, classifier.classes)
+        weights = (labels != UNLABELLED) * np.asarray(1 if sample_weight is None else sample_weight)
+        if not weights.any():
+            raise InputError("y holds no label to score against.")
+        return float(np.average(classifier.predict(domain)[0] == labels, weights=weights))
 
     def paths(self, data: Any) -> list[str]:
         """The items that `predict` labels, in its order."""
-        return self._read(data).paths
+        return self._read(data)[1].paths
 
-    def _read(self, data: Any) -> Domain:
+    def _read(self, data: Any) -> tuple[Classifier, Domain]:
         check_is_fitted(self)
-        domain, _ = read_for_prediction(data, resolve(self.settings).skip_unreadable)
-        self.classifier_.require_kind(domain)
-        return domain
+        settings, domain = resolve(self.settings), read_domain(data)
+        say_notes([domain])
+        classifier = self.classifier_.with_bit_depth(settings.bit_depth)
+        return classifier, classifier.prepare(domain, settings.skip_unreadable)[0]
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         check_is_fitted(self)
-        with new_run(Path(folder).expanduser(), overwrite) as scratch:
-            self.classifier_.save(scratch)
+        place, inputs = Path(folder).expanduser(), self.classifier_.extractor.files()
+        with new_run(place, [*inputs, *self._origins], overwrite) as scratch:
+            save_classifier(self.classifier_, scratch, place)
 
     @classmethod
+    @torch_defaults()
     def load(
         cls, folder: str | os.PathLike[str], backbone: str | None = None, **settings: Any
     ) -> Self:
         """Open what `save` or `s3dalc fit` wrote. `backbone` is where its weights are now."""
         chosen = resolve(settings)
         hardware = pick_hardware(chosen.device, chosen.precision)
-        classifier = load_classifier(Path(folder).expanduser(), hardware, backbone)
-        spec = classifier.extractor.spec
-        used = {"backbone": spec.name, "image_size": spec.image_size} if spec else {}
+        place = os.fspath(backbone) if backbone else None
+        classifier = load_classifier(Path(folder).expanduser(), hardware, place)
+        used: dict[str, Any] = {}
+        if spec := classifier.extractor.spec:
+            used = {"backbone": spec.name, "image_size": spec.image_size}
+            used |= {"bit_depth": spec.bit_depth} if spec.bit_depth else {}
         estimator = cls(**(classifier.settings | used | settings))
         estimator.classifier_, estimator.classes_ = classifier, classifier.labels()
+        estimator._origins = []
         return estimator

@@ -4,12 +4,15 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
 
 from s3dalc.classifier import Classifier
-from s3dalc.store import atomic
+from s3dalc.outputs import write_output
+
+IR_VERSION, OPSET = 8, 18  # old enough for onnxruntime 1.17
 
 
 def export_onnx(classifier: Classifier, path: Path) -> None:
@@ -17,7 +20,7 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
     if encoder is None:
         name, graph = "features", nn.Sequential(classifier.model)
         example = torch.zeros(2, classifier.model.shape.width)
-        steps: dict[str, object] = {}
+        steps: dict[str, object] = {"columns": classifier.columns} if classifier.columns else {}
     else:
         name, graph = "pixels", nn.Sequential(encoder.frozen, classifier.model)
         example = torch.zeros(2, encoder.side, encoder.side, 3, dtype=torch.uint8)
@@ -27,6 +30,8 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
             "image_size": encoder.side,
             "normalisation": "inside the model",
         }
+        if (spec := classifier.extractor.spec) and spec.bit_depth:
+            steps["bit_depth"] = spec.bit_depth
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # deprecations inside the exporter
         program = torch.onnx.export(
@@ -35,6 +40,7 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
             input_names=[name],
             output_names=["probabilities"],
             dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
             verbose=False,
         )
     assert program is not None
@@ -42,5 +48,18 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
     preprocessing = {"input": name, "dtype": dtype, "shape": ["batch", *example.shape[1:]], **steps}
     program.model.metadata_props["classes"] = json.dumps(classifier.classes)
     program.model.metadata_props["preprocessing"] = json.dumps(preprocessing)
-    with atomic(path) as scratch:
-        scratch.write_bytes(program.model_proto.SerializeToString())
+    program.model.ir_version = IR_VERSION
+    model = program.model_proto
+    _drop_origins(model)
+    write_output(path, model.SerializeToString())
+
+
+def _drop_origins(part: Any) -> None:
+    """The exporter notes where each node came from, with the paths of this installation."""
+    for field, value in part.ListFields():
+        is_own = part.DESCRIPTOR.name == "ModelProto"
+        if field.name in ("metadata_props", "doc_string") and not is_own:
+            part.ClearField(field.name)
+        elif field.message_type:
+            for child in [value] if hasattr(value, "ListFields") else value:
+                _drop_origins(child)

@@ -1,13 +1,17 @@
 """From domains to the inputs of training: a backbone with its cut, or the user's own features."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
-from s3dalc.cache import cache_folder, encode_cached
+from s3dalc.cache import cache_slot, encode_cached
 from s3dalc.data.domain import Domain
 from s3dalc.data.reading import feature_width
 from s3dalc.encoder import Encoder
@@ -15,7 +19,9 @@ from s3dalc.errors import InputError
 from s3dalc.hardware import Hardware
 from s3dalc.settings import Settings
 from s3dalc.spec import BackboneSpec
-from s3dalc.task import ImageFiles
+from s3dalc.task import ImageFiles, in_given_order
+
+FEWEST_IMAGES_TO_CACHE = 256  # in prediction; for fewer, searching a large store costs more
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,13 @@ class Extractor:
     top: nn.Sequential
 
     def key(self) -> str | None:
-        return cache_folder(self.spec, self.encoder).name if self.spec and self.encoder else None
+        return cache_slot(self.spec, self.encoder).name if self.spec and self.encoder else None
 
     def width(self, domain: Domain) -> int:
-        if self.encoder is None:
-            return feature_width(domain) or 0
+        return feature_width(domain) or self.backbone_width()
+
+    def backbone_width(self) -> int:
+        assert self.encoder
         with torch.no_grad():
             row = self.encoder.blank_row()[None].float().to(self.encoder.hardware.device)
             return self.top.eval()(row).shape[1]
@@ -49,10 +57,34 @@ class Extractor:
 
     def inputs(self, domain: Domain, cached: bool = True) -> Tensor | ImageFiles:
         if self.spec is None or self.encoder is None:
-            return torch.from_numpy(domain.features)
+            with warnings.catch_warnings(action="ignore"):  # it may be read-only, and is only read
+                return torch.from_numpy(domain.features)
+        files = ImageFiles(domain.paths, domain.digests, self.spec.image_size, self.spec.bit_depth)
         if not cached:
-            return ImageFiles(domain.paths, domain.digests, self.spec.image_size)
-        return encode_cached(domain, self.encoder, cache_folder(self.spec, self.encoder))
+            return files
+        return encode_cached(files, self.encoder, cache_slot(self.spec, self.encoder), domain.name)
+
+    def batches(self, domain: Domain) -> Iterator[Tensor]:
+        """For prediction. The store saves time on many images, but is never needed."""
+        inputs = self.inputs(domain, cached=False)
+        if not len(self.top) and len(domain) >= FEWEST_IMAGES_TO_CACHE:
+            with suppress(OSError, InputError):
+                inputs = self.inputs(domain)
+        if self.encoder is None or isinstance(inputs, Tensor):
+            yield from in_given_order(inputs).chunks()
+            return
+        with tqdm(total=len(domain), desc="Predicting", unit="image", delay=1) as bar:
+            for batch in self.encoder.stream(replace(inputs, digests=[])):
+                yield batch
+                bar.update(len(batch))
+
+    def files(self) -> list[Path]:
+        """The weights that it was built from, if they are on this machine."""
+        if self.spec is None:
+            return []
+        from s3dalc.weights import local_weights
+
+        return list(filter(None, [local_weights(self.spec.name)]))
 
 
 def choose_extractor(settings: Settings, domain: Domain, hardware: Hardware) -> Extractor:
@@ -62,7 +94,7 @@ def choose_extractor(settings: Settings, domain: Domain, hardware: Hardware) -> 
         return build_extractor(None, "none", hardware)
     from s3dalc.weights import identify  # timm takes seconds to import; features do without
 
-    spec = identify(settings.backbone, settings.image_size)
+    spec = replace(identify(settings.backbone, settings.image_size), bit_depth=settings.bit_depth)
     return build_extractor(spec, settings.trainable, hardware)
 
 
@@ -74,4 +106,6 @@ def build_extractor(
     from s3dalc.backbone import load_backbone
 
     frozen, top = load_backbone(spec, trainable, pretrained)
+    for part in (frozen, top):
+        part.to(memory_format=hardware.memory_format)
     return Extractor(spec, Encoder(frozen, spec.image_size, hardware), top.to(hardware.device))

@@ -1,7 +1,7 @@
 """One fit, from checked data to a classifier and its metrics. For the CLI and the estimator."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,18 @@ import torch
 
 from s3dalc import distributed, evaluation, keys
 from s3dalc.classifier import Classifier
-from s3dalc.data.classes import label_numbers, unknown_classes
-from s3dalc.data.reading import Problem
+from s3dalc.data.classes import UNLABELLED, label_numbers, unknown_classes
+from s3dalc.data.images import UnreadableError
+from s3dalc.data.reading import Problem, scan_problem
 from s3dalc.equations import source_prior
 from s3dalc.evaluation import Record, rounded
-from s3dalc.extractor import choose_extractor
+from s3dalc.extractor import Extractor, choose_extractor
 from s3dalc.hardware import Hardware
 from s3dalc.settings import Settings
-from s3dalc.store import key_of
+from s3dalc.store import key_of, sweep_store
 from s3dalc.task import Source, Task, in_content_order
 from s3dalc.training.checkpoint import Checkpoint
-from s3dalc.training.phases import adapt, new_model, warm_up
+from s3dalc.training.phases import adapt, new_model, require_room, warm_up
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,27 @@ class Fit:
     metrics: dict[str, Any]
 
 
-def fit(problem: Problem, settings: Settings, hardware: Hardware) -> Fit:
+def fit(
+    problem: Problem,
+    settings: Settings,
+    hardware: Hardware,
+    deliver: Callable[[Fit], None] | None = None,
+) -> Fit:
+    """If `deliver` fails to write the result, the same fit will finish without training."""
+    require_room(settings.method, len(problem.target), len(problem.classes))
     extractor = choose_extractor(settings, problem.target, hardware)
+    if extractor.spec or deliver:
+        sweep_store()
     cached = extractor.fits_in_cache(problem.domains, settings.cache_gb)
-    sources = [
-        Source.of(
-            extractor.inputs(source, cached),
-            torch.from_numpy(label_numbers(source.labels, problem.classes)),
-        )
-        for source in problem.sources
-    ]
-    target = in_content_order(extractor.inputs(problem.target, cached))
-    task = Task(sources, target, len(problem.classes)).to(hardware.device)
+    try:
+        task = _task(problem, extractor, cached)
+    except UnreadableError:  # a file has changed since the scan
+        if distributed.world_size() > 1:  # the other ranks would not come along
+            raise
+        again = scan_problem(problem.domains, settings.skip_unreadable, settings.bit_depth)
+        problem = replace(again, skipped=problem.skipped | again.skipped)
+        task = _task(problem, extractor, cached)
+    task, target = task.to(hardware.device), task.target
     width = extractor.width(problem.target)
     settings = settings.sized(list(map(len, problem.sources)), len(target), task.classes, width)
 
@@ -54,17 +64,13 @@ def fit(problem: Problem, settings: Settings, hardware: Hardware) -> Fit:
     data = key_of(setup, [(source.digests, source.labels) for source in problem.sources])
     warmup_key = keys.warmup_key(settings, data)
     run_key = keys.run_key(settings, warmup_key, problem.target.digests)
-    checkpoints = [Checkpoint.named(key, settings) for key in (warmup_key, run_key)]
+    checkpoints = [Checkpoint.named(key, settings, bool(deliver)) for key in (warmup_key, run_key)]
     model = new_model(settings, task, extractor.top, width, hardware)
     warm_up(model, task, settings, checkpoints[0])
     model, rounds = adapt(model, task, [settings], checkpoints[1])
-    for checkpoint in checkpoints:
-        checkpoint.discard()
 
-    label_types = {source.label_type for source in problem.sources}
-    label_type = label_types.pop() if len(label_types) == 1 else "str"
-    used = keys.run_settings(settings)
-    classifier = Classifier(model, extractor, problem.classes, used, label_type)
+    used, label_type = keys.run_settings(settings), problem.sources[0].label_type
+    classifier = Classifier(model, extractor, problem.classes, used, label_type, problem.columns)
     records = evaluation.member_records(rounds)
     predictions, confidence = records[-1]["predictions"], records[-1]["confidence"]
     labels = label_numbers(problem.target.labels, problem.classes)
@@ -78,9 +84,28 @@ def fit(problem: Problem, settings: Settings, hardware: Hardware) -> Fit:
     }
     back = order.argsort()
     before = records[0]["predictions"]
-    return Fit(
+    fitted = Fit(
         problem, classifier, predictions[back], confidence[back], before[back], labels, metrics
     )
+    if deliver and not distributed.rank():
+        deliver(fitted)
+    for checkpoint in checkpoints:
+        checkpoint.discard()
+    return fitted
+
+
+def _task(problem: Problem, extractor: Extractor, cached: bool) -> Task:
+    sources = [
+        Source.of(
+            extractor.inputs(source, cached),
+            torch.from_numpy(label_numbers(source.labels, problem.classes)),
+            source.digests,
+        )
+        for source in problem.sources
+    ]
+    inputs = extractor.inputs(problem.target, cached)
+    target = in_content_order(inputs, digests=problem.target.digests)
+    return Task(sources, target, len(problem.classes), same_units=extractor.spec is not None)
 
 
 def _findings(
@@ -100,6 +125,7 @@ def _findings(
         "warmup_accuracy": evaluation.accuracy(first["predictions"], labels),
         "mean_confidence": evaluation.percent(last["confidence"]),
         "changed_by_adaptation": evaluation.percent(first["predictions"] != last["predictions"]),
+        "scored_items": int((labels != UNLABELLED).sum()) or None,
         "items": {domain.name: len(domain) for domain in problem.domains},
         "source_weights": dict(zip(names, weights, strict=True))
         if len(names) == len(weights)

@@ -6,13 +6,13 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 
-from s3dalc.errors import InputError
+from s3dalc.errors import InputError, say
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 THREADS_AT_START = torch.get_num_threads()
@@ -29,6 +29,15 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
 
+    @property
+    def memory_format(self) -> torch.memory_format:
+        """On MPS, channels-last gives wrong gradients in batch norm (PyTorch issue 175189)."""
+        return torch.contiguous_format if self.device.type == "mps" else torch.channels_last
+
+    def announced(self) -> "Hardware":
+        say(f"Device: {self.device}, {self.precision}.")
+        return self
+
 
 def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
@@ -36,10 +45,34 @@ def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     kind = available[0] if device == "auto" else device
     if kind not in available:
         raise InputError(f"device {device} is not available. Choose from: {', '.join(available)}.")
+    require_devices(kind, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind
+    if kind == "cuda" and (fault := _fault_of(name)):
+        problem = f"this build of torch cannot compute on {name} ({fault})"
+        if device != "auto":
+            raise InputError(f"{problem}. Install one that supports it, or set device=cpu.")
+        say(f"Using the CPU: {problem}.")
+        name = kind = "cpu"
     if precision == "auto":
         precision = "bf16" if _has_fast_bf16(kind) else "fp32"
-    name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if kind == "cuda" else kind
     return Hardware(torch.device(name), precision)
+
+
+def require_devices(kind: str, ranks: int) -> None:
+    count = {"cuda": torch.cuda.device_count(), "mps": 1}.get(kind, ranks)
+    if ranks > count:
+        raise InputError(
+            f"{ranks} ranks need a GPU each, and there are {count}. Lower ranks, or set device=cpu."
+        )
+
+
+def _fault_of(gpu: str) -> str:
+    """A GPU counts as available even if torch has no kernels for it."""
+    try:
+        torch.ones(1, device=gpu).add(1).item()
+    except RuntimeError as error:
+        return str(error).splitlines()[0]
+    return ""
 
 
 def _has_fast_bf16(kind: str) -> bool:
@@ -63,6 +96,24 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Set aside the caller's `no_grad`, `autocast`, default type and default device."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autocast("cuda", enabled=False),
+            nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
+        ):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def keep_freed_memory() -> None:

@@ -6,7 +6,7 @@ from s3dalc.methods import METHODS
 from s3dalc.settings import Settings
 from s3dalc.store import code_key, key_of
 
-TRAINING_CODE = ("equations.py", "model.py", "layers.py", "task.py", "backbone.py",
+TRAINING_CODE = ("equations.py", "model.py", "layers.py", "scaling.py", "task.py", "backbone.py",
                  "training/*.py", "methods/base.py", "methods/warmup.py")  # fmt: skip
 WARMUP_SETTINGS = ("seed", "trainable", "neck", "neck_width", "dropout", "lr", "weight_decay",
                    "batch_size", "warmup_steps")  # fmt: skip

@@ -14,10 +14,9 @@ from s3dalc import distributed
 from s3dalc.equations import ensemble_logits
 from s3dalc.hardware import Hardware
 from s3dalc.layers import ELU, Linear
+from s3dalc.scaling import KNEE, SLACK, Standardise
 from s3dalc.task import Rows, evenly_spaced, joined
 
-# From this width on, features are taken for embeddings, whose direction is what matters.
-EMBEDDING_WIDTH = 64
 DROPOUT_MASKS = 2**16
 LOGITS_PER_CHUNK = 2**19
 
@@ -30,31 +29,8 @@ class Shape:
     heads: int
     classes: int
     members: int = 1
-
-
-class Standardise(nn.Module):
-    """Centre on the sources, and give features a mean square of about one."""
-
-    centre: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
-
-    def measure(self, features: Tensor) -> None:
-        spread = features.std(0, correction=0)
-        if len(spread) >= EMBEDDING_WIDTH:
-            spread = spread.square().mean().sqrt()
-        self.centre.copy_(features.mean(0))
-        self.spread.copy_(torch.where(spread > 0, spread, 1))
-
-    def forward(self, features: Tensor) -> Tensor:
-        scaled = (features - self.centre) / self.spread
-        if len(self.centre) < EMBEDDING_WIDTH:
-            return scaled
-        return scaled * (len(self.centre) ** 0.5 / (scaled.norm(dim=1, keepdim=True) + 1e-6))
+    knee: float | None = KNEE
+    slack: float | None = SLACK
 
 
 def make_neck(shape: Shape) -> nn.Sequential:
@@ -94,7 +70,11 @@ class Model(nn.Module):
     def __init__(self, shape: Shape, top: nn.Sequential, hardware: Hardware) -> None:
         super().__init__()
         self.shape, self.top, self.hardware = shape, top, hardware
-        self.standardise = Standardise(shape.width) if shape.neck == "simple" else nn.Identity()
+        self.standardise = (
+            Standardise(shape.width, shape.knee, shape.slack)
+            if shape.neck == "simple"
+            else nn.Identity()
+        )
         self.neck, self.heads = make_neck(shape), Heads(shape)
         self.register_buffer("source_weights", torch.ones(shape.members, shape.heads))
         self.register_buffer("masks", torch.empty(0), persistent=False)
@@ -109,7 +89,7 @@ class Model(nn.Module):
     def backbone_output(self, inputs: Tensor) -> Tensor:
         if len(self.top):
             if inputs.ndim == 4 and inputs.dtype == torch.float16:  # cached ResNet activations
-                inputs = inputs.contiguous(memory_format=torch.channels_last)
+                inputs = inputs.contiguous(memory_format=self.hardware.memory_format)
             with self.hardware.autocast():
                 inputs = self.top(inputs.float()).float()
         return inputs

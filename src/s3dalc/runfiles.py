@@ -1,66 +1,83 @@
-"""The files of a run folder, and tables that are safe to open in a spreadsheet."""
+"""The files of a run folder: how to know them, and how one run replaces another."""
 
-import csv
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from s3dalc.errors import InputError
-from s3dalc.store import atomic
+from s3dalc import outputs
+from s3dalc.files import SCRATCH, read_json, scratch_folder, sweep
+from s3dalc.sheets import holds_predictions
 
-DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+DESCRIPTION, WEIGHTS, EXPORT = "model.json", "model.safetensors", "model.onnx"
 PREDICTIONS, METRICS, REPORT = "predictions.csv", "metrics.json", "report.html"
-RUN_FILES = (WEIGHTS, DESCRIPTION, PREDICTIONS, REPORT, METRICS)
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+MODEL_FILES = (WEIGHTS, DESCRIPTION)
+RUN_FILES = (*MODEL_FILES, PREDICTIONS, REPORT, METRICS)
+END_BYTES = 2**22
 
 
-def as_text(cell: Any, guard: str = "'") -> str:
-    """Stop a spreadsheet from running a cell as a formula."""
-    text = str(cell)
-    return guard + text if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+def _ends(file: Path) -> tuple[bytes, bytes]:
+    with file.open("rb") as opened:
+        start = opened.read(END_BYTES)
+        opened.seek(max(0, file.stat().st_size - END_BYTES))
+        return start, opened.read()
 
 
-def write_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
-    with (
-        atomic(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        csv.writer(file, lineterminator="\n").writerows(map(as_text, row) for row in rows)
+def is_export(file: Path) -> bool:
+    """An ONNX file starts with its version, and ours end with their preprocessing."""
+    start, end = _ends(file)
+    return start.startswith(b"\x08") and b"\rpreprocessing\x12" in end and b'{"input": "' in end
 
 
-def write_predictions(
-    path: Path, items: Sequence[str], classes: Sequence[str], numbers: Any, confidence: Any
+def is_metrics(file: Path) -> bool:
+    return file.is_file() and b'"changed_by_adaptation": ' in _ends(file)[0]
+
+
+def is_predict_output(file: Path) -> bool:
+    """The predictions that `fit` left belong to its run."""
+    place = file.resolve()
+    of_a_run = place.name == PREDICTIONS and is_metrics(place.with_name(METRICS))
+    return not of_a_run and holds_predictions(file)
+
+
+# What describes a model, and so goes with it. Users have files of these names too.
+IS_OURS: dict[str, Callable[[Path], bool]] = {
+    PREDICTIONS: holds_predictions,
+    METRICS: is_metrics,
+    REPORT: lambda file: b"<title>Labels for " in _ends(file)[0],
+    EXPORT: is_export,
+}
+
+
+def require_free(
+    folder: Path, names: Sequence[str], inputs: outputs.Inputs, overwrite: bool
 ) -> None:
-    rows = zip(items, numbers.tolist(), confidence.tolist(), strict=True)
-    # With ./ in front, a path is no formula and still opens.
-    cells = [(as_text(item, "./"), classes[number], f"{p:.4f}") for item, number, p in rows]
-    write_csv(path, [("path", "label", "confidence"), *cells])
-
-
-def require_free(folder: Path, overwrite: bool) -> None:
-    if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} cannot be a folder: a file is in the way. Choose another.")
-    if not overwrite and (taken := [name for name in RUN_FILES if (folder / name).exists()]):
-        raise InputError(
-            f"{folder} already holds {', '.join(taken)}. Choose another folder, or ask to "
-            "overwrite it (--overwrite; overwrite=True in Python)."
-        )
+    for name in names:
+        outputs.require_replaceable(folder / name, inputs, overwrite)
 
 
 @contextmanager
-def new_run(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield a scratch folder. Its files replace the run in `folder` only once all are written."""
-    require_free(folder, overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        yield Path(scratch)
-        require_free(folder, overwrite)
-        for name in RUN_FILES:
-            if (written := Path(scratch, name)).exists():
-                written.replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)  # it described the model just replaced
+def new_run(folder: Path, inputs: Sequence[str | Path], overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder. Its files replace those in `folder` only once all are written."""
+    outputs.require_writable_folder(folder, 0)
+    sweep(folder.glob(SCRATCH))
+    with scratch_folder(folder) as scratch:
+        yield scratch
+        written = [name for name in RUN_FILES if (scratch / name).exists()]
+        require_free(folder, written, inputs, overwrite)
+        if _model_in(folder) not in (None, _model_in(scratch)):
+            found = (folder / name for name in IS_OURS if name not in written)
+            outdated = [file for file in found if file.is_file() and IS_OURS[file.name](file)]
+            for file in outdated:
+                outputs.refuse_inputs(file, inputs)
+            for file in outdated:
+                file.unlink()
+        for name in written:
+            (scratch / name).replace(folder / name)
+
+
+def _model_in(folder: Path) -> Any:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        described = read_json(folder / DESCRIPTION)
+        return described["weights_sha256"], described["classes"], described.get("columns")
+    return None

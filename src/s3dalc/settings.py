@@ -21,6 +21,7 @@ class Settings:
     backbone: str = setting("vit_small_patch14_dinov2.lvd142m", TEXT)
     trainable: str | int = setting("none", choice("none", "all") | whole(1, 1000))
     image_size: int | None = setting(None, whole(16, 1024))
+    bit_depth: int | None = setting(None, whole(8, 16))
     neck: str = setting("simple", choice("simple", "paper"))
     neck_width: int = setting(FROM_DATA, whole(2, 8192))
     dropout: float = setting(FROM_DATA, number(0, 0.95))

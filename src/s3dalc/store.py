@@ -1,17 +1,22 @@
-"""Files that outlive a command: where they go, what they are keyed by, how they are written."""
+"""The cache that outlives a command. Whatever is damaged in it counts as missing.
+
+A *slot* is a folder named by a hash of what decides its content. An *entry* is a file or folder
+in a slot, named by its own checksum, so that no damage to it can go unnoticed.
+"""
 
 import hashlib
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from s3dalc.files import file_digest, remove, scratch_folder, sweep
+
 PACKAGE = Path(__file__).parent
+ANOTHER_STORE = "set S3DALC_STORE to another folder"
 
 
 def store_root() -> Path:
@@ -24,11 +29,6 @@ def key_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
-
-
 @cache
 def code_key(*modules: str) -> str:
     """A hash of source files, so that stored results never outlive the code that made them."""
@@ -36,43 +36,65 @@ def code_key(*modules: str) -> str:
     return key_of([file.read_text(encoding="utf-8") for file in files])
 
 
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch name for a file or folder; it becomes `path` only once complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    displaced = scratch.with_suffix(".old")
+def new_entry(slot: Path, sole: bool = False) -> Iterator[Path]:
+    """Yield a scratch name for a file or folder. A `sole` entry replaces the slot's others."""
+    open_slot(slot)
+    with scratch_folder(slot) as folder:
+        yield folder / "new"
+        entry = slot / _checksum(folder / "new")
+        if entry.is_dir() and is_intact(entry):  # another process was faster
+            return
+        (folder / "new").replace(entry)
+    for other in entries(slot) if sole else []:
+        if other != entry:
+            drop(other)
+
+
+def open_slot(slot: Path) -> None:
+    if slot.is_file():
+        drop(slot)
     try:
-        yield scratch
-        if scratch.is_dir() and path.is_dir():
-            path.rename(displaced)
-        scratch.replace(path)
-        remove(displaced)
-    finally:
-        remove(scratch)
+        slot.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OSError(f"cannot use the store ({error}). Mend that, or {ANOTHER_STORE}.") from None
 
 
-def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
-    with atomic(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=indent) + "\n", encoding="utf-8")
+def entries(slot: Path) -> list[Path]:
+    """Unchecked: use `is_intact` on those that are needed."""
+    return sorted(slot.glob("[!.]*"))
 
 
-def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+def is_intact(entry: Path) -> bool:
+    """A damaged entry is dropped."""
+    with suppress(OSError):
+        if _checksum(entry) == entry.name:
+            return True
+    drop(entry)
+    return False
 
 
-def require_space(folder: Path, needed: int, purpose: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(folder).free
-    if needed > free:
-        raise OSError(
-            f"{purpose} needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB "
-            "free. Make room, or set S3DALC_STORE to a folder on a larger disk."
-        )
+def find_entry(slot: Path) -> Path | None:
+    return next(filter(is_intact, entries(slot)), None)
+
+
+def require_entry(slot: Path) -> Path:
+    if entry := find_entry(slot):
+        return entry
+    raise OSError(f"{slot} was emptied while in use. Run the command again.")
+
+
+def drop(path: Path) -> None:
+    with suppress(OSError):
+        remove(path)
+
+
+def sweep_store() -> None:
+    for depth in range(3):
+        sweep(store_root().glob("*/" * depth + ".*.tmp"))
+
+
+def _checksum(entry: Path) -> str:
+    if entry.is_dir():
+        return key_of({part.name: _checksum(part) for part in entry.iterdir()})
+    return file_digest(entry)[:20]

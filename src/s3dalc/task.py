@@ -7,14 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from s3dalc.data.images import load_pixels
+from s3dalc.data.images import UnreadableError, digest, load_pixels, read_file
+from s3dalc.data.index import forget
 from s3dalc.hardware import cores, map_ahead
 
 CHUNK_ROWS, CHUNK_VALUES = 512, 2**22
-
-
-def decode(paths: Sequence[str], side: int) -> Tensor:
-    return torch.from_numpy(np.stack([load_pixels(path, side) for path in paths]))
 
 
 def joined(parts: Iterable[Tensor], length: int, dim: int) -> Tensor:
@@ -36,19 +33,35 @@ def evenly_spaced(count: int, most: int) -> slice:
 
 @dataclass(frozen=True)
 class ImageFiles:
-    """Images too many to hold decoded. It stands in for a tensor [N, side, side, 3]."""
+    """Images that are decoded on demand. It stands in for a tensor [N, side, side, 3]."""
 
     paths: list[str]
-    digests: list[str]
+    digests: list[str]  # what the files must hold; empty if that does not matter
     side: int
+    bit_depth: int | None = None
     device = torch.device("cpu")
+
+    def __len__(self) -> int:
+        return len(self.paths)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return len(self.paths), self.side, self.side, 3
+        return len(self), self.side, self.side, 3
+
+    def keep(self, rows: Sequence[int]) -> "ImageFiles":
+        paths, digests = ([part[row] for row in rows] for part in (self.paths, self.digests))
+        return replace(self, paths=paths, digests=digests)
 
     def index_select(self, dim: int, index: Tensor) -> Tensor:
-        return decode([self.paths[row] for row in index.tolist()], self.side)
+        return torch.from_numpy(np.stack([self._pixels(row) for row in index.tolist()]))
+
+    def _pixels(self, row: int) -> np.ndarray:
+        path = self.paths[row]
+        content = read_file(path)
+        if self.digests and digest(content) != self.digests[row]:
+            forget(path)
+            raise UnreadableError(path, "it has changed since it was checked")
+        return load_pixels(path, self.side, self.bit_depth, content)
 
 
 @dataclass(frozen=True)
@@ -86,10 +99,15 @@ def in_given_order(data: Tensor | ImageFiles) -> Rows:
     return Rows(data, torch.arange(data.shape[0]))
 
 
-def in_content_order(data: Tensor | ImageFiles, ties: Tensor | None = None) -> Rows:
-    """Sort by content, so that no file name, and so no target label, can steer training."""
-    if isinstance(data, ImageFiles):
-        keys = np.array(data.digests)
+def in_content_order(
+    data: Tensor | ImageFiles, ties: Tensor | None = None, digests: Sequence[str] = ()
+) -> Rows:
+    """Sort by content, so that no file name, and so no target label, can steer training.
+
+    Pixels go by their files' `digests`, which are known whether or not they fit in memory.
+    """
+    if isinstance(data, ImageFiles) or data.dtype == torch.uint8:
+        keys = np.array(digests)
     else:
         direction = np.random.default_rng(0).normal(size=data[0].numel())
         keys = np.einsum("nd,d", data.flatten(1).numpy(), direction)
@@ -103,8 +121,8 @@ class Source:
     labels: Tensor
 
     @staticmethod
-    def of(data: Tensor | ImageFiles, labels: Tensor) -> "Source":
-        rows = in_content_order(data, ties=labels)
+    def of(data: Tensor | ImageFiles, labels: Tensor, digests: Sequence[str] = ()) -> "Source":
+        rows = in_content_order(data, labels, digests)
         return Source(rows, labels[rows.order])
 
 
@@ -114,6 +132,7 @@ class Task:
     target: Rows
     classes: int
     holdout: Rows | None = None  # more of the target's domain: predicted, never trained on
+    same_units: bool = False  # true of a backbone's features, but not of a user's columns
 
     def class_counts(self) -> Tensor:
         """[K, C]"""

@@ -1,13 +1,14 @@
 """Match classes between domains by name."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from s3dalc.data.domain import Domain
+from s3dalc.data.labels import label_keys, name_key, real_classes, shared_type, without_missing
+from s3dalc.data.numbering import settle_numbers, translate_target
 from s3dalc.errors import InputError, listed
 
 MAX_CLASSES = 20_000
@@ -15,59 +16,71 @@ UNLABELLED = -1
 UNKNOWN = -2  # a target label that no source has: always counted wrong
 
 
-def name_key(name: str) -> str:
-    """What is left of a name without case, spaces, `_` and `-`. "-1", "1-1" and "11" differ."""
-    folded = unicodedata.normalize("NFC", name).casefold().strip()
-    sign = "-" if re.match(r"-\d", folded) else ""
-    return sign + re.sub(r"[\s_-]+", "", re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", folded)) or folded
-
-
-def _keys(domain: Domain) -> set[str]:
-    return {name_key(label) for label in set(domain.labels) if label}
-
-
-def name_sources(sources: Sequence[Domain]) -> list[Domain]:
-    """Settle each source's labels, refusing what could be read in two ways."""
-    known = set().union(*(_keys(s) | _keys(s.aliased()) for s in sources if s.labelled))
-    sources = [s if s.labelled else name_target(s, known) for s in sources]
-    renamed = [source.aliased() for source in sources]
-    if all(source.aliases for source in sources) or not _connected(sources):
-        sources = renamed if _connected(renamed) else sources
-    for source in sources:
-        _check_labels(source)
-    if not _connected(sources):
-        examples = "; ".join(f"{s.origin}: {listed(sorted(set(s.labels)), 3)}" for s in sources)
+def settle_labels(
+    sources: Sequence[Domain], targets: Sequence[Domain]
+) -> tuple[list[Domain], list[Domain]]:
+    """Give every domain the same names for the same classes. Refuse what could mean two things."""
+    real = real_classes(sources)
+    checked = [_checked(_unwrapped(source, real), real) for source in sources]
+    named, numbering = settle_numbers(checked)
+    if not _connected(named):
+        examples = "; ".join(f"{s.origin}: {listed(sorted(set(s.labels)), 3)}" for s in named)
         raise InputError(f"a source shares no class with the others ({examples}). Use one naming.")
-    return list(sources)
+    classes = class_names(named)
+    keys = set(map(name_key, classes))
+    label_type = shared_type({s.label_type for s in named} if keys == real else set(), classes)
+
+    def settle(target: Domain) -> Domain:
+        target = _unwrapped(without_missing(target, keys)[0], keys | numbering.by_folder.keys())
+        target = translate_target(target, numbering, keys)
+        if target.layout_fault:
+            target = target.noting(f"{target.name}: {target.layout_fault}.")
+        elif target.labelled and not label_keys(target) & keys:
+            note = f"No folder or label in {target.name} names a source class: read as unlabelled."
+            target = target.noting(note)
+        return target if label_keys(target) & keys else replace(target, labels=[""] * len(target))
+
+    return [replace(s, label_type=label_type) for s in named], list(map(settle, targets))
+
+
+def _unwrapped(domain: Domain, classes: set[str]) -> Domain:
+    """A lone subfolder is a wrapper, unless it bears the name of a class."""
+    is_class = domain.wrapper and name_key(domain.wrapper) in classes
+    return domain.renamed({"": domain.wrapper}) if is_class else domain
 
 
 def _connected(sources: Sequence[Domain]) -> bool:
-    keys = [_keys(source) for source in sources]
+    keys = [label_keys(source) for source in sources]
     return len(keys) == 1 or all(
         any(mine & other for other in keys if other is not mine) for mine in keys
     )
 
 
-def _check_labels(source: Domain) -> None:
+def _checked(source: Domain, classes: set[str]) -> Domain:
     if source.layout_fault:
         raise InputError(f"source {source.origin}: {source.layout_fault}.")
     if not source.labelled:
         raise InputError(
             f"source {source.origin} has no labels, or a single class. A source needs two or more "
-            "class folders, labels in its list, or y in its arrays."
+            "class folders, a list file with labels, or y in its arrays."
         )
+    source, marks = without_missing(source, classes)
     if loose := [path for path, name in zip(source.paths, source.labels, strict=True) if not name]:
+        why = (
+            f" {listed(list(map(repr, marks)))} means a missing label; if it is a class, rename it."
+        )
         raise InputError(
             f"source {source.origin} has items with no class: {listed(loose)}. "
-            "Give each a class, or remove them."
+            "Give each a class, or remove them." + why * bool(marks)
         )
     spellings: dict[str, str] = {}
     for label in sorted(set(source.labels)):
         if (twin := spellings.setdefault(name_key(label), label)) != label:
             raise InputError(
                 f"source {source.origin} has classes {twin!r} and {label!r}, which differ only in "
-                "case, spaces, _ or -. Merge them, or rename one."
+                "case, spaces, _, - or zeros. Merge them, or rename one."
             )
+    return source
 
 
 def class_names(sources: Sequence[Domain]) -> list[str]:
@@ -83,13 +96,6 @@ def class_names(sources: Sequence[Domain]) -> list[str]:
 
 def _numbers_first(key: str) -> tuple[float, str]:
     return (float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf), key
-
-
-def name_target(target: Domain, class_keys: set[str]) -> Domain:
-    """Take the reading of the labels that fits the classes. If none does, it is unlabelled."""
-    best = max(target.aliased(), target, key=lambda reading: len(_keys(reading) & class_keys))
-    labels = best.labels if _keys(best) & class_keys else [""] * len(target)
-    return replace(target, labels=labels, aliases={})
 
 
 def label_numbers(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:

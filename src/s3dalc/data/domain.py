@@ -1,9 +1,12 @@
 """A domain as read from disk or memory, before any encoding."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
+
+MAX_ITEMS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -15,11 +18,14 @@ class Domain:
     paths: list[str]  # for features, the row numbers
     labels: list[str]
     features: np.ndarray | None = None
+    columns: list[str] | None = None  # the features' names, if they came with any
     digests: list[str] = field(default_factory=list)  # of each item's content, once scanned
-    # Other names that the layout suggests for the labels; `classes.py` decides between them.
-    aliases: dict[str, str] = field(default_factory=dict)
+    labels_from: Literal["folders", "list", "values"] = "values"
     label_type: str = "str"  # what the labels were before they became names
+    wrapper: str = ""  # the one folder that holds every image, which may bear a class's name
     layout_fault: str = ""  # why the labels cannot be trusted for training
+    bad_lines: dict[str, str] = field(default_factory=dict)  # of a list: where, and what is wrong
+    notes: tuple[str, ...] = ()  # what the user should know about how it was read
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -40,6 +46,10 @@ class Domain:
             features=None if self.features is None else self.features[list(rows)],
         )
 
-    def aliased(self) -> "Domain":
-        labels = [self.aliases.get(label, label) for label in self.labels]
-        return replace(self, labels=labels, aliases={})
+    def renamed(self, names: Mapping[str, str]) -> "Domain":
+        if not names:
+            return self
+        return replace(self, labels=[names.get(label, label) for label in self.labels])
+
+    def noting(self, *notes: str) -> "Domain":
+        return replace(self, notes=(*self.notes, *notes))

@@ -1,71 +1,153 @@
-"""Decode an image as a viewer shows it."""
+"""The one way to open an image: as a viewer shows it. Checking and encoding both use it."""
 
+import hashlib
 import io
+import os
+import re
+import stat
 import warnings
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from s3dalc.data.formats import FOREIGN_FORMATS
+from s3dalc.data.metadata import without_metadata
 from s3dalc.errors import InputError
 
-# HEIC is listed so that it is reported as unreadable, not silently left out.
-SUFFIXES = ("jpg", "jpeg", "jfif", "png", "webp", "bmp", "tif", "tiff", "gif", "ppm", "pgm",
-            "avif", "heic", "heif")  # fmt: skip
 MAX_PIXELS = 150_000_000
 MAX_FILE_BYTES = 1_000_000_000
 DRAFT_ABOVE_PIXELS = 2_000_000
 TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels and 1 GB"
-DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+UPRIGHT = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16[BLN]")  # Pillow's raw modes
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def is_image_name(name: str) -> bool:
-    _, dot, suffix = name.rpartition(".")
-    return bool(dot) and suffix.lower() in SUFFIXES
+class UnreadableError(InputError):
+    def __init__(self, path: str, why: str) -> None:
+        super().__init__(path, why)
+        self.path, self.why = path, why
+
+    def __str__(self) -> str:
+        return f"cannot read {self.path} ({self.why}). Mend that, and run the command again."
 
 
-def load_pixels(path: str | Path, side: int) -> np.ndarray:
+def digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def read_file(path: str) -> bytes:
+    try:
+        info = os.stat(path)
+        if stat.S_ISREG(info.st_mode) and 0 < info.st_size <= MAX_FILE_BYTES:
+            with open(path, "rb") as file:
+                return file.read()
+    except (OSError, ValueError) as error:
+        raise UnreadableError(path, getattr(error, "strerror", None) or str(error)) from None
+    why = TOO_LARGE if info.st_size else "empty file"
+    raise UnreadableError(path, why if stat.S_ISREG(info.st_mode) else "not a regular file")
+
+
+def load_pixels(
+    path: str | os.PathLike[str], side: int, bit_depth: int | None = None, content: bytes = b""
+) -> np.ndarray:
     """The whole image, resized to a square: uint8 [side, side, 3]."""
+    path = os.fspath(path)
+    image, _ = open_image(path, content or read_file(path), side, bit_depth)
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def open_image(
+    path: str, content: bytes, side: int = 0, bit_depth: int | None = None
+) -> tuple[Image.Image, int]:
+    """An upright RGB image, and the brightest value of a 16-bit one (otherwise 0).
+
+    With no `side`, every byte is still decoded, but at the smallest size that the format offers.
+    """
     try:
-        with Image.open(path) as image:
-            if image.width * image.height > DRAFT_ABOVE_PIXELS:
-                image.draft(None, (side * 3 // 2,) * 2)  # JPEG decodes far faster at 1/2 to 1/8
-            ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(_as_rgb(image).resize((side, side), Image.Resampling.BICUBIC))
-    except DECODER_ERRORS as error:
-        raise InputError(f"cannot decode {path} ({error}). Replace or remove it.") from None
+        try:
+            image, orientation = _decode(content, side)
+        except Exception:
+            if (bare := without_metadata(content)) == content:
+                raise
+            image, orientation = _decode(content := bare, side)
+        image, brightest = _in_eight_bits(image, content, bit_depth)
+        if image.has_transparency_data:
+            white_sheet = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white_sheet, image.convert("RGBA"))
+        image = image if image.mode == "RGB" else image.convert("RGB")
+        return (image.transpose(UPRIGHT[orientation]) if orientation else image), brightest
+    except MemoryError:
+        raise
+    except Exception as error:  # each of Pillow's plugins fails in its own way
+        causes = {
+            Image.DecompressionBombError: TOO_LARGE,
+            UnidentifiedImageError: "not in a readable image format",
+        }
+        raise UnreadableError(path, causes.get(type(error), str(error))) from None
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
-        scaled = values * (255 / max(white, values.max()))
-        image = Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        white_sheet = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white_sheet, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
+    image = Image.open(io.BytesIO(content))
+    if image.format in FOREIGN_FORMATS:
+        raise UnidentifiedImageError
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if not side or image.width * image.height > DRAFT_ABOVE_PIXELS:
+        image.draft(None, (side * 3 // 2 or 1,) * 2)  # JPEG decodes far faster at 1/2 to 1/8
+    image.info["deep_colour"] = any(DEEP_COLOUR.search(str(tile.args)) for tile in image.tile)
+    image.load()
+    # Only this tag is read. Pillow's own rotation rewrites them all, and fails on a wrong one.
+    with suppress(Exception):
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in UPRIGHT:
+            return image, orientation
+    return image, 0
 
 
-def find_problem(content: bytes) -> str:
-    """Why these bytes cannot be used as an image, or "" if they can."""
-    if not content:
-        return "empty file"
-    try:
-        with Image.open(io.BytesIO(content)) as image:
-            if image.width * image.height > MAX_PIXELS:
-                return TOO_LARGE
-            # A JPEG that still has its end marker was not cut short: skip the slow decode.
-            if not (image.format == "JPEG" and content.endswith(b"\xff\xd9")):
-                image.draft(None, (1, 1))
-                image.load()
-    except Image.DecompressionBombError:
-        return TOO_LARGE
-    except UnidentifiedImageError:
-        return "not an image in a readable format"
-    except DECODER_ERRORS as error:
-        return str(error)
-    return ""
+def _in_eight_bits(
+    image: Image.Image, content: bytes, bit_depth: int | None
+) -> tuple[Image.Image, int]:
+    if image.info["deep_colour"] and image.mode in ("RGB", "RGBA"):
+        brightest = 256 * int(np.asarray(image)[..., :3].max()) + 255
+        if not bit_depth or bit_depth == 16 or brightest >= 2**bit_depth:
+            return image, brightest
+        values = (256.0 * np.asarray(image) + _low_bytes(content)).astype(np.float32)
+    elif image.mode.startswith("I") or image.mode == "F":
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+        brightest = 0 if image.mode == "F" else max(1, int(values.max()))
+    else:
+        return image, 0
+    if image.mode == "F":
+        white = 1 if values.max() <= 1 else max(255, values.max())
+    else:
+        white = (
+            2**bit_depth - 1 if bit_depth and brightest < 2**bit_depth else max(65535, brightest)
+        )
+    return Image.fromarray(
+        (values * (255 / white)).round().clip(0, 255).astype(np.uint8)
+    ), brightest
+
+
+def _low_bytes(content: bytes) -> np.ndarray:
+    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
+
+    def swapped(mode: str) -> str:
+        return mode[:-1] + ("L" if mode.endswith("B") else "B")
+
+    image: ImageFile.ImageFile = Image.open(io.BytesIO(content))
+    image.tile = [
+        tile._replace(args=swapped(a) if isinstance(a, str) else (swapped(a[0]), *a[1:]))
+        for tile in image.tile
+        if (a := tile.args)
+    ]
+    return np.asarray(image)

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from s3dalc.data.arrays import from_arrays, read_npz
-from s3dalc.data.classes import class_names, name_key, name_sources, name_target
-from s3dalc.data.domain import Domain
+from s3dalc.data.classes import class_names, settle_labels
+from s3dalc.data.columns import in_one_order
+from s3dalc.data.domain import MAX_ITEMS, Domain
 from s3dalc.data.folders import read_folder
-from s3dalc.data.images import is_image_name
+from s3dalc.data.formats import is_image_file
+from s3dalc.data.labels import read_labels
 from s3dalc.data.lists import LIST_SUFFIXES, read_list
 from s3dalc.data.scan import scan_all
 from s3dalc.errors import InputError, say
@@ -32,19 +34,21 @@ class Problem:
     def domains(self) -> list[Domain]:
         return [*self.sources, self.target]
 
+    @property
+    def columns(self) -> list[str] | None:
+        return next((domain.columns for domain in self.domains if domain.columns), None)
+
     @cached_property
     def shared(self) -> list[dict[str, Any]]:
         return shared_items(self.domains)
 
 
 def read_domain(given: Any, name: str = "data") -> Domain:
-    """Read a folder, list file, `.npz`, image, list of images, array, or pair `(x, y)`."""
-    if isinstance(given, tuple) and len(given) == 2 and not _is_path(given[0]):
-        return from_arrays(given[0], given[1], name, name)
-    if isinstance(given, list | tuple) and given and all(map(_is_path, given)):
-        return Domain(name, name, list(map(os.fspath, given)), [""] * len(given))
+    """Read a folder, list file, `.npz` or image; or paths or features, alone or as `(x, y)`."""
     if not _is_path(given):
-        return from_arrays(given, None, name, name)
+        is_pair = isinstance(given, tuple) and len(given) == 2 and not _is_path(given[0])
+        x, y = given if is_pair else (given, None)
+        return _from_paths(x, y, name) if _holds_paths(x) else from_arrays(x, y, name, name)
     path = Path(given).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder, a list file or an .npz.")
@@ -54,7 +58,7 @@ def read_domain(given: Any, name: str = "data") -> Domain:
         return read_npz(path)
     if path.suffix.lower() in LIST_SUFFIXES:
         return read_list(path)
-    if is_image_name(path.name):
+    if is_image_file(str(path)):
         return Domain(path.stem, str(path), [str(path)], [""])
     raise InputError(f"cannot read {path}. Give a folder, a .txt or .csv list, or an .npz.")
 
@@ -63,33 +67,41 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def read_for_prediction(given: Any, skip_unreadable: bool) -> tuple[Domain, dict[str, str]]:
-    domain = read_domain(given)
-    if domain.features is not None:  # already checked, and only training needs their digests
-        return domain, {}
-    (domain,), skipped = scan_all([domain], skip_unreadable)
-    return domain, skipped
+def _holds_paths(given: Any) -> bool:
+    is_column = isinstance(given, list | tuple) or getattr(given, "ndim", 0) == 1
+    return is_column and len(given) > 0 and all(map(_is_path, given))
 
 
-def read_problem(sources: Sequence[Any], target: Any, skip_unreadable: bool) -> Problem:
+def _from_paths(paths: Any, y: Any, name: str) -> Domain:
+    if len(paths) > MAX_ITEMS:
+        raise InputError(f"{name} has over {MAX_ITEMS:,} images, the limit. Split it.")
+    labels, kind = ([""] * len(paths), "str") if y is None else read_labels(y, len(paths), name)
+    return Domain(name, name, [str(os.fspath(path)) for path in paths], labels, label_type=kind)
+
+
+def say_notes(domains: Sequence[Domain]) -> None:
+    for domain in domains:
+        for note in domain.notes:
+            say(note)
+
+
+def read_problem(
+    sources: Sequence[Any], target: Any, skip_unreadable: bool, bit_depth: int | None = None
+) -> Problem:
     if not 1 <= len(sources) <= MAX_SOURCES:
         raise InputError(f"got {len(sources)} sources; give 1 to {MAX_SOURCES}.")
     given = [read_domain(source, f"source {n}") for n, source in enumerate(sources, 1)]
-    given.append(read_domain(target, "target"))
+    given = in_one_order(_named_apart([*given, read_domain(target, "target")]))
     check_same_kind(given)
-    class_names(name_sources(given[:-1]))  # fail on the layout before the slower scan
-    domains, skipped = scan_all(_named_apart(given), skip_unreadable)
+    labelled, targets = settle_labels(given[:-1], given[-1:])  # it fails sooner than the scan
+    return scan_problem([*labelled, *targets], skip_unreadable, bit_depth)
+
+
+def scan_problem(given: Sequence[Domain], skip_unreadable: bool, bit_depth: int | None) -> Problem:
+    """The last domain is the target."""
+    domains, skipped = scan_all(given, skip_unreadable, bit_depth)
     check_distinct(domains)
-    labelled = name_sources(domains[:-1])
-    classes = class_names(labelled)
-    return Problem(labelled, settle_target(domains[-1], classes), classes, skipped)
-
-
-def settle_target(target: Domain, classes: Sequence[str]) -> Domain:
-    named = name_target(target, set(map(name_key, classes)))
-    if target.labelled and not named.labelled:
-        say(f"No folder or label in {target.origin} names a source class: read as unlabelled.")
-    return named
+    return Problem(domains[:-1], domains[-1], class_names(domains[:-1]), skipped)
 
 
 def _named_apart(domains: list[Domain]) -> list[Domain]:

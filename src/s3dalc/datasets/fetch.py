@@ -6,9 +6,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from s3dalc.datasets.catalogue import Dataset
+from s3dalc.datasets.seal import is_sealed, seal
 from s3dalc.datasets.unpack import unpack
 from s3dalc.errors import InputError, say
-from s3dalc.store import atomic, code_key, key_of, remove, require_space, store_root
+from s3dalc.files import atomic, remove
+from s3dalc.room import require_space
+from s3dalc.store import code_key, key_of, open_slot, store_root
 
 
 def fetch(dataset: Dataset, data_path: str | None) -> list[Path]:
@@ -27,14 +30,15 @@ def fetch(dataset: Dataset, data_path: str | None) -> list[Path]:
 
 def _once(name: str, fill: Callable[[Path], None]) -> Path:
     home = store_root() / "datasets" / name
-    home.mkdir(parents=True, exist_ok=True)
+    open_slot(home)
     with FileLock(home / "lock"):  # queued experiments start together
-        if not (home / "files").exists():
+        if not is_sealed(home / "files"):
             for abandoned in home.glob(".*"):
                 remove(abandoned)
             with atomic(home / "files") as scratch:
                 scratch.mkdir()
                 fill(scratch)
+                seal(scratch)
             remove(home / "downloads")
     return home / "files"
 

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from s3dalc.data.classes import class_names, name_key, name_sources
+from s3dalc.data.classes import class_names, settle_labels
 from s3dalc.data.domain import Domain
-from s3dalc.data.folders import is_clutter, walk_images
+from s3dalc.data.folders import is_clutter, walk_files
+from s3dalc.data.formats import is_image_name
+from s3dalc.data.labels import name_key, real_classes, without_missing
 from s3dalc.data.lists import LIST_SUFFIXES, PLAIN_LINE, read_list
-from s3dalc.data.reading import (
-    MAX_SOURCES,
-    check_distinct,
-    check_same_kind,
-    read_domain,
-    settle_target,
-)
+from s3dalc.data.reading import MAX_SOURCES, check_distinct, check_same_kind, read_domain
 from s3dalc.data.scan import scan_all
+from s3dalc.data.tables import find_layout
 from s3dalc.datasets.catalogue import HOLDOUT, Dataset
 from s3dalc.errors import InputError, listed
 
@@ -31,7 +28,9 @@ class Contents:
     root: Path
 
 
-def read_contents(dataset: Dataset, folders: Sequence[Path], skip_unreadable: bool) -> Contents:
+def read_contents(
+    dataset: Dataset, folders: Sequence[Path], skip_unreadable: bool, bit_depth: int | None = None
+) -> Contents:
     holdouts: list[Domain] = []
     if dataset.folder:
         root, domains = _own_domains(dataset.folder)
@@ -42,20 +41,32 @@ def read_contents(dataset: Dataset, folders: Sequence[Path], skip_unreadable: bo
         else:
             domains = [replace(read_domain(places[name]), name=name) for name in dataset.domains]
     check_same_kind(domains)
-    _named(domains, root)  # fail on the layout before the slower scan
-    scanned, skipped = scan_all([*domains, *holdouts], skip_unreadable)
+    named = _named(domains, holdouts, root)  # it fails sooner than the scan
+    scanned, skipped = scan_all(named, skip_unreadable, bit_depth)
     check_distinct(scanned)
-    domains, classes = _named(scanned[: len(domains)], root)
-    holdouts = [settle_target(holdout, classes) for holdout in scanned[len(domains) :]]
+    domains, holdouts = scanned[: len(domains)], scanned[len(domains) :]
+    classes = class_names([domain for domain in domains if domain.labelled])
     return Contents(domains, holdouts, classes, skipped, root)
 
 
-def _named(domains: Sequence[Domain], root: Path) -> tuple[list[Domain], list[str]]:
-    if not (labelled := [domain for domain in domains if domain.labelled]):
-        raise InputError(f"no domain in {root} has labels. Expected <domain>/<class>/<image>.")
-    sources = {source.name: source for source in name_sources(labelled)}
-    classes = class_names(list(sources.values()))
-    return [sources.get(d.name) or settle_target(d, classes) for d in domains], classes
+def _named(domains: list[Domain], holdouts: list[Domain], root: Path) -> list[Domain]:
+    """A domain with labels, or with splits where its classes should be, must do as a source."""
+    classes = real_classes(domains)
+    labelled = [
+        domain
+        for domain in domains
+        if without_missing(domain, classes)[0].labelled
+        or (domain.layout_fault and domain.labels_from == "folders")
+    ]
+    if not labelled:
+        faults = "".join(f" {d.origin}: {d.layout_fault}." for d in domains if d.layout_fault)
+        raise InputError(
+            f"no domain in {root} has labels. Expected <domain>/<class>/<image>.{faults}"
+        )
+    sources = {domain.name for domain in labelled}
+    others = [domain for domain in domains if domain.name not in sources]
+    settled = {d.name: d for part in settle_labels(labelled, others + holdouts) for d in part}
+    return [settled[domain.name] for domain in domains + holdouts]
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -93,8 +104,6 @@ def _listed_domains(
 
     parts = [read(name, "train", name) for name in dataset.domains]
     parts += [read(name, "test", HOLDOUT.format(name)) for name in dataset.domains]
-    if not all(part.aliases for part in parts):  # a list overrules a folder: keep its numbers
-        parts = [replace(part, aliases={}) for part in parts]
     return parts[: len(dataset.domains)], parts[len(dataset.domains) :]
 
 
@@ -119,11 +128,14 @@ def _own_domains(root: Path) -> tuple[Path, list[Domain]]:
 
 
 def _has_loose_images(folder: Path) -> bool:
-    return len(next(walk_images(str(folder)), ())) == 1
+    images = (parts for parts in walk_files(str(folder)) if is_image_name(parts[-1]))
+    return len(next(images, ())) == 1
 
 
 def _names_images(file: Path) -> bool:
     if file.suffix.lower() not in LIST_SUFFIXES or file.stem.lower().startswith("readme"):
         return False
     with file.open("rb") as opened:
-        return PLAIN_LINE.search(opened.read(4096).decode("ascii", "ignore")) is not None
+        start = opened.read(4096).decode("ascii", "ignore")
+    # A table of ids with no suffix counts if a subfolder bears its name.
+    return bool(PLAIN_LINE.search(start) or (file.with_suffix("").is_dir() and find_layout(start)))

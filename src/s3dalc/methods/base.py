@@ -42,6 +42,11 @@ class Method(nn.Module):
         rows = len(task.target) if self.reads_target else 0
         self.register_buffer("pseudo_labels", torch.full((len(members), rows), -1))
 
+    @staticmethod
+    def memory_needed(rows: int, classes: int) -> int:
+        """In bytes, for what grows as the target's rows times the classes."""
+        return 0
+
     def refresh(self, target: View) -> dict[str, Tensor]:
         """Update before a round, and after the last. Returns what to record, each [R, ...]."""
         return {"predictions": target.top()[1]}

@@ -36,6 +36,10 @@ class Decision(Method):
         model.heads.requires_grad_(False)
         self.mixture = nn.Parameter(torch.zeros(model.source_weights.shape))
 
+    @staticmethod
+    def memory_needed(rows: int, classes: int) -> int:
+        return 8 * rows * classes
+
     def source_weights(self) -> Tensor:
         """On the simplex, times K because Eq. 5 takes a mean."""
         positive = self.mixture.sigmoid()

@@ -1,5 +1,6 @@
 """S³DA-LC+: the paper's heads and thresholds, on the probabilities of a shift-aware teacher."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import torch
@@ -9,11 +10,12 @@ from s3dalc import distributed
 from s3dalc.methods.base import Embedded
 from s3dalc.methods.s3dalc import S3dalc
 from s3dalc.methods.teacher import SourceClasses, teach
-from s3dalc.model import EMBEDDING_WIDTH, Model, View
+from s3dalc.model import Model, View
 from s3dalc.settings import Settings
 from s3dalc.task import Source, Task
 
 TEACHER_WIDTH = 256
+FEWEST_FEATURES = 64
 PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 80
 ROWS_PER_SOURCE_CLASS = 100
 ROWS_FOR_COMPONENTS = 1024  # of the target, and of all sources together
@@ -29,6 +31,11 @@ class S3dalcPlus(S3dalc):
         self.register_buffer(
             "taught", torch.zeros(len(task.target), task.classes, dtype=torch.half)
         )
+
+    @staticmethod
+    def memory_needed(rows: int, classes: int) -> int:
+        """`taught`, and the teacher's tables over one part and over pairs of classes."""
+        return classes * (2 * rows + 36 * (rows // _parts(rows, classes)) + 24 * classes)
 
     def refresh(self, target: View) -> dict[str, Tensor]:
         weights = self.measure_weights(target)
@@ -50,7 +57,7 @@ class S3dalcPlus(S3dalc):
             [(model.over(s.rows, describe).cpu(), s.labels) for s in samples], task.classes
         )
         # A large target is taught in interleaved parts, so that memory stays flat.
-        parts = -(-len(task.target) // max(PART_ROWS, PART_ROWS_PER_CLASS * task.classes))
+        parts = _parts(len(task.target), task.classes)
         for rows in (slice(start, None, parts) for start in range(parts)):
             part = target.keep(rows)
             p = part.map_ensemble(lambda logits: logits[0].softmax(-1).cpu(), rows_dim=0)
@@ -61,7 +68,7 @@ class S3dalcPlus(S3dalc):
     def _description(self, samples: list[Source]) -> Callable[[Tensor], Tensor]:
         """What the teacher sees of an input: the main components of the backbone's features."""
         model = self.model
-        if model.shape.width < EMBEDDING_WIDTH:  # cosines mean little there; the neck widens them
+        if model.shape.width < FEWEST_FEATURES:  # cosines mean little there; the neck widens them
             return lambda inputs: model.embed(inputs)[0, 0]
         if model.shape.width <= TEACHER_WIDTH:
             return model.features
@@ -81,6 +88,10 @@ class S3dalcPlus(S3dalc):
         log_p, rows = self.model.heads(batch.target).log_softmax(-1), batch.target_rows
         cross_entropy = -(self.taught[rows] * log_p).sum(-1)
         return ((self.pseudo_labels[0, rows] >= 0) * cross_entropy).mean((1, 2))
+
+
+def _parts(rows: int, classes: int) -> int:
+    return math.ceil(rows / max(PART_ROWS, PART_ROWS_PER_CLASS * classes))
 
 
 def _sample_classes(source: Source) -> Source:

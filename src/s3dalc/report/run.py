@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from s3dalc import runfiles
+from s3dalc import runfiles, sheets
 from s3dalc.check import notes
-from s3dalc.data.images import load_pixels
+from s3dalc.data.images import UnreadableError, load_pixels
+from s3dalc.files import write_json
 from s3dalc.fitting import Fit
 from s3dalc.hardware import cores, map_ahead
 from s3dalc.methods import METHODS
 from s3dalc.report.pages import data_uri, write_page
-from s3dalc.store import write_json
+from s3dalc.saving import save_classifier
 
 EXAMPLES_PER_END = 4
 MAX_GALLERY_CLASSES = 400
@@ -24,10 +25,10 @@ MAX_PICTURE_CLASSES = 2000
 THUMBNAIL_SIDE = 80
 
 
-def write_run(fit: Fit, folder: Path) -> None:
+def write_run(fit: Fit, folder: Path, meant_for: Path) -> None:
     problem = fit.problem
-    fit.classifier.save(folder)
-    runfiles.write_predictions(
+    save_classifier(fit.classifier, folder, meant_for)
+    sheets.write_predictions(
         folder / runfiles.PREDICTIONS,
         problem.target.paths,
         problem.classes,
@@ -75,11 +76,11 @@ def _commonest_pairs(first: np.ndarray, second: np.ndarray, names: list[str]) ->
 
 
 def _gallery(fit: Fit) -> list[dict[str, Any]]:
-    target = fit.problem.target
+    target, spec = fit.problem.target, fit.classifier.extractor.spec
 
     def example(row: int) -> dict[str, Any]:
         path = target.paths[row]
-        image = _thumbnail(path) if target.features is None else None
+        image = _thumbnail(path, spec.bit_depth) if spec else None
         return {"path": Path(path).name, "confidence": fit.confidence[row], "image": image}
 
     def examples(number: int) -> dict[str, Any]:
@@ -96,8 +97,11 @@ def _gallery(fit: Fit) -> list[dict[str, Any]]:
     return list(map_ahead(examples, sorted(number for number, _ in commonest), cores()))
 
 
-def _thumbnail(path: str) -> str:
-    return _embedded(load_pixels(path, THUMBNAIL_SIDE), "jpeg")
+def _thumbnail(path: str, bit_depth: int | None) -> str | None:
+    try:
+        return _embedded(load_pixels(path, THUMBNAIL_SIDE, bit_depth), "jpeg")
+    except UnreadableError:  # it has gone since it was encoded
+        return None
 
 
 def _embedded(pixels: np.ndarray, kind: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from s3dalc.files import read_json, remove, write_json
 from s3dalc.settings import resolve
-from s3dalc.store import read_json, remove, write_json
 from s3dalc.study.experiment import Experiment
 
 ORIGIN = "origin.json"

@@ -10,7 +10,7 @@ from s3dalc.report.blocks import Section, markdown_text
 from s3dalc.report.claims import claims
 from s3dalc.report.outcomes import Outcomes
 from s3dalc.report.pages import data_uri, write_page
-from s3dalc.runfiles import write_csv
+from s3dalc.sheets import write_csv
 
 
 def write_report(outcomes: Outcomes, folder: Path) -> None:

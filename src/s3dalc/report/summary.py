@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from s3dalc.files import write_json
 from s3dalc.report.outcomes import Outcomes
-from s3dalc.runfiles import write_csv
-from s3dalc.store import write_json
+from s3dalc.sheets import write_csv
 
 
 def write_summary(outcomes: Outcomes, methods: tuple[str, ...], metrics: Path, plots: Path) -> None:

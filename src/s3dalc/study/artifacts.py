@@ -27,6 +27,9 @@ class Artifacts:
     def warmups(self) -> Path:
         return self.root / "warmups"
 
+    def warmup_file(self, key: str) -> Path:
+        return self.warmups / f"{key}.safetensors"
+
     @property
     def results(self) -> Path:
         return self.root / "results.json"
@@ -40,13 +43,13 @@ class Artifacts:
         return self.root / "report"
 
 
-def stored_warmup(key: str) -> Path:
-    return store_root() / "warmups" / f"{key}.safetensors"
+def warmup_slot(key: str) -> Path:
+    return store_root() / "warmups" / key
 
 
-def stored_run(key: str) -> Path:
+def run_slot(key: str) -> Path:
     return store_root() / "runs" / key
 
 
-def stored_projection(key: str) -> Path:
-    return stored_run(key) / f"tsne-{code_key('study/projection.py')}.json"
+def projection_slot(key: str) -> Path:
+    return store_root() / "projections" / key_of(key, code_key("study/projection.py"))

@@ -9,15 +9,16 @@ from s3dalc.data.classes import label_numbers
 from s3dalc.datasets.layout import Contents
 from s3dalc.datasets.manifest import relative_paths
 from s3dalc.extractor import choose_extractor
+from s3dalc.files import write_json
 from s3dalc.hardware import pick_hardware
+from s3dalc.room import require_space
 from s3dalc.settings import Settings
-from s3dalc.store import require_space, write_json
 from s3dalc.study.artifacts import Artifacts
 from s3dalc.tensorfile import save_tensors
 
 
 def write_features(contents: Contents, settings: Settings, artifacts: Artifacts) -> None:
-    hardware = pick_hardware(settings.device, settings.precision)
+    hardware = pick_hardware(settings.device, settings.precision).announced()
     domains = [*contents.domains, *contents.holdouts]
     with distributed.process_group(hardware.device):
         extractor = choose_extractor(settings, domains[0], hardware)

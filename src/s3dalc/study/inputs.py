@@ -13,10 +13,10 @@ from torch import nn
 from s3dalc.data.classes import UNKNOWN, UNLABELLED
 from s3dalc.datasets.catalogue import HOLDOUT
 from s3dalc.extractor import build_extractor
+from s3dalc.files import read_json
 from s3dalc.hardware import Hardware, pick_hardware
 from s3dalc.model import Model
 from s3dalc.spec import BackboneSpec
-from s3dalc.store import read_json
 from s3dalc.study.artifacts import Artifacts
 from s3dalc.study.plan import Run
 from s3dalc.study.shifts import shifted_rows
@@ -78,19 +78,20 @@ class Inputs:
         elif self.manifest["holdouts"]:
             holdout, held = self._domain(HOLDOUT.format(run.target), is_source=False)
             answers = renumber[held]
-        task = Task(sources, target, len(numbers), holdout).to(self.hardware.device)
-        return task, Answers(renumber[labels], answers)
+        task = Task(sources, target, len(numbers), holdout, same_units=self.spec is not None)
+        return task.to(self.hardware.device), Answers(renumber[labels], answers)
 
     def _domain(self, name: str, is_source: bool) -> tuple[Rows, np.ndarray]:
         if (name, is_source) not in self.loaded:
             tensors, _ = load_tensors(self.artifacts.domain_file(name, ".safetensors"))
-            data = tensors["inputs"] if self.index["cached"] else self._files(name)
-            rows = in_content_order(data, tensors["labels"] if is_source else None)
+            items = read_json(self.artifacts.domain_file(name, ".json"))
+            data = tensors["inputs"] if self.index["cached"] else self._files(items)
+            ties = tensors["labels"] if is_source else None
+            rows = in_content_order(data, ties, items["digests"])
             self.loaded[name, is_source] = rows, tensors["labels"][rows.order].numpy()
         return self.loaded[name, is_source]
 
-    def _files(self, name: str) -> ImageFiles:
+    def _files(self, items: dict[str, list[str]]) -> ImageFiles:
         assert self.spec and self.image_root
-        items = read_json(self.artifacts.domain_file(name, ".json"))
         paths = [os.path.join(self.image_root, path) for path in items["paths"]]
-        return ImageFiles(paths, items["digests"], self.spec.image_size)
+        return ImageFiles(paths, items["digests"], self.spec.image_size, self.spec.bit_depth)

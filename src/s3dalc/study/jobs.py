@@ -7,17 +7,20 @@ import numpy as np
 import torch
 
 from s3dalc import distributed, equations, evaluation, keys
-from s3dalc.classifier import save_model
+from s3dalc.classifier import Classifier
 from s3dalc.evaluation import Record, rounded
-from s3dalc.store import atomic, key_of, write_json
-from s3dalc.study.artifacts import stored_run, stored_warmup
+from s3dalc.extractor import Extractor
+from s3dalc.files import write_json
+from s3dalc.saving import save_classifier
+from s3dalc.store import key_of, new_entry
+from s3dalc.study.artifacts import run_slot, warmup_slot
 from s3dalc.study.inputs import Answers, Inputs
 from s3dalc.study.plan import Run
 from s3dalc.study.targets import known_classes
 from s3dalc.task import Task
 from s3dalc.tensorfile import load_tensors, save_tensors
 from s3dalc.training.checkpoint import Checkpoint, Round
-from s3dalc.training.phases import adapt, warm_up
+from s3dalc.training.phases import adapt, require_room, warm_up
 
 Live = Callable[[Run, dict[str, Any]], None] | None  # told a run's curves so far
 
@@ -33,17 +36,17 @@ def train_warmup(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
     observe = (lambda rounds: live(run, {"warmup_curve": curve(rounds)})) if live else None
     rounds = warm_up(model, task, run.settings, checkpoint, observe)
     if not distributed.rank():
-        save_tensors(stored_warmup(run.warmup_key), model.state_dict(), curve(rounds))
+        with new_entry(warmup_slot(run.warmup_key)) as file:
+            save_tensors(file, model.state_dict(), curve(rounds))
     checkpoint.discard()
 
 
 def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
     """The runs share a warm-up and their batches, and train as members of one model."""
     task, answers = inputs.task(runs[0])
+    require_room(runs[0].settings.method, len(task.target), task.classes)
     model = inputs.new_model(runs[0], task)
-    state, warmup_curve = load_tensors(
-        inputs.artifacts.warmups / stored_warmup(runs[0].warmup_key).name
-    )
+    state, warmup_curve = load_tensors(inputs.artifacts.warmup_file(runs[0].warmup_key))
     model.load_state_dict(state)
 
     def observe(rounds: list[Round]) -> None:
@@ -59,12 +62,14 @@ def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
     for member, run in enumerate(runs):
         records = evaluation.member_records(rounds, member)
         result = _result(run, task, answers, records)
-        with atomic(stored_run(run.key)) as folder:
+        with new_entry(run_slot(run.key)) as folder:
             write_json(folder / "result.json", result | {"warmup_curve": warmup_curve}, indent=None)
             if run.keeps_model:
                 used, label_type = keys.run_settings(run.settings), inputs.index["label_type"]
                 classes = known_classes(run.target, inputs.manifest)
-                save_model(folder, model.member(member), inputs.spec, classes, used, label_type)
+                extractor = Extractor(inputs.spec, None, model.top)
+                classifier = Classifier(model.member(member), extractor, classes, used, label_type)
+                save_classifier(classifier, folder, folder)
                 back = task.target.order.argsort().numpy()
                 numbers, confidence = (records[-1][n][back] for n in ("predictions", "confidence"))
                 np.savez(folder / "predictions.npz", numbers=numbers, confidence=confidence)

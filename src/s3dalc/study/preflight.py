@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from s3dalc.files import file_digest, write_json
 from s3dalc.settings import Settings
 from s3dalc.spec import names_a_file
-from s3dalc.store import file_digest, key_of, store_root, write_json
+from s3dalc.store import key_of, store_root
 
 
 def check_backbone(settings: Settings) -> str | None:

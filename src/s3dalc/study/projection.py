@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from sklearn.manifold import TSNE
 
+from s3dalc.files import write_json
 from s3dalc.runfiles import WEIGHTS
-from s3dalc.store import write_json
-from s3dalc.study.artifacts import stored_projection, stored_run
+from s3dalc.store import new_entry, require_entry
+from s3dalc.study.artifacts import projection_slot, run_slot
 from s3dalc.study.inputs import Inputs
 from s3dalc.study.plan import Run
 from s3dalc.task import evenly_spaced
@@ -20,7 +21,7 @@ def project(runs: Sequence[Run], inputs: Inputs, live: object) -> None:
     run = runs[0]
     task, answers = inputs.task(run)
     model = inputs.new_model(run, task)
-    model.load_state_dict(load_tensors(stored_run(run.key) / WEIGHTS)[0])
+    model.load_state_dict(load_tensors(require_entry(run_slot(run.key)) / WEIGHTS)[0])
     samples = [source.rows.sample(-(-POINTS // len(task.sources))) for source in task.sources]
     samples.append(task.target.sample(POINTS))
     embedded = torch.cat([model.view(rows).embeddings[0, 0] for rows in samples]).cpu().numpy()
@@ -32,4 +33,5 @@ def project(runs: Sequence[Run], inputs: Inputs, live: object) -> None:
     predictions = model.view(samples[-1]).top()[1][0].cpu().numpy()
     correct = predictions == answers.target[evenly_spaced(len(task.target), POINTS)]
     projected = {"sources": points[:-on_target], "target": points[-on_target:]}
-    write_json(stored_projection(run.key), projected | {"correct": correct.tolist()}, None)
+    with new_entry(projection_slot(run.key)) as file:
+        write_json(file, projected | {"correct": correct.tolist()}, None)

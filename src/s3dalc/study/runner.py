@@ -12,8 +12,8 @@ from s3dalc import keys
 from s3dalc.errors import say
 from s3dalc.methods import THRESHOLD_SETTINGS
 from s3dalc.startup import collect_less_often
-from s3dalc.store import key_of
-from s3dalc.study.artifacts import Artifacts, stored_run, stored_warmup
+from s3dalc.store import find_entry, key_of
+from s3dalc.study.artifacts import Artifacts, run_slot, warmup_slot
 from s3dalc.study.plan import Plan, Run
 from s3dalc.study.tracking import Tracker
 
@@ -36,6 +36,7 @@ class Runner:
         """`job` is module:function, so that only the processes that train import torch."""
         if not stacks:
             return
+        say(f"Device: {self.device}.")
         from joblib import Parallel, delayed
         from tqdm import tqdm
 
@@ -86,7 +87,7 @@ def _inputs(artifacts: Artifacts, image_root: Path | None) -> Any:
 
 def due_warmups(plan: Plan) -> list[list[Run]]:
     first_users = {run.warmup_key: run for run in reversed(plan.runs())}
-    due = [[run] for key, run in sorted(first_users.items()) if not stored_warmup(key).exists()]
+    due = [[run] for key, run in sorted(first_users.items()) if not find_entry(warmup_slot(key))]
     say(f"{len(due)} of {len(first_users)} warm-ups are due.")
     return due
 
@@ -94,7 +95,7 @@ def due_warmups(plan: Plan) -> list[list[Run]]:
 def due_runs(plan: Plan, manifest: dict[str, Any]) -> list[list[Run]]:
     """In stacks that can train as one model, the largest first."""
     runs = plan.runs()
-    due = [run for run in runs if not stored_run(run.key).exists()]
+    due = [run for run in runs if not find_entry(run_slot(run.key))]
     say(f"{len(due)} of {len(runs)} runs are due.")
     groups = defaultdict(list)
     for run in due:

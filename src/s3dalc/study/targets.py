@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from s3dalc.data.classes import name_key
+from s3dalc.data.labels import name_key
 from s3dalc.errors import InputError, listed
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor
@@ -14,7 +15,6 @@ from s3dalc.errors import InputError, say
 from s3dalc.methods.base import Method
 from s3dalc.task import Task
 from s3dalc.tensorfile import nest
-from s3dalc.training.augment import KINDS
 from s3dalc.training.batches import Batch, draw_batches
 from s3dalc.training.checkpoint import Checkpoint, Progress, Round
 from s3dalc.training.optimiser import Adam
@@ -72,6 +72,9 @@ def train(
                 if checkpoint.is_due():
                     _require_finite(method, losses, progress.step)
                     checkpoint.save(state, progress)
+                elif progress.step == phase.steps:
+                    _require_finite(method, losses, progress.step)
+                    checkpoint.save_end(state, progress)
 
 
 def prepare_steps(method: Method, phase: Phase) -> tuple[Callable[[Batch], Tensor], Adam]:
@@ -90,6 +93,10 @@ def prepare_steps(method: Method, phase: Phase) -> tuple[Callable[[Batch], Tenso
     if on_gpu:
         torch.backends.cudnn.benchmark = True
     pays = on_gpu and bool(top) and phase.steps >= COMPILE_FROM_STEPS
+    if on_gpu and not find_spec("triton"):  # as on Windows
+        if settings.compile:
+            raise InputError("compiling for a GPU needs Triton. Install it, or set compile=false.")
+        pays = False
     if pays if settings.compile is None else settings.compile:
         forward = torch.compile(forward, dynamic=False)
 
@@ -136,7 +143,7 @@ def _round_steps(method: Method, phase: Phase) -> int:
         return phase.round_steps
     draws, settings = method.target_draws(), method.settings
     rows = int(draws.sum()) if draws is not None and draws.any() else method.pseudo_labels.shape[1]
-    return -(-rows * max(1, len(KINDS[settings.augment])) // settings.batch_size)
+    return -(-rows * max(1, len(method.augment.kinds)) // settings.batch_size)
 
 
 def _require_finite(method: Method, losses: Tensor, step: int) -> None:

@@ -13,7 +13,9 @@ from s3dalc.hardware import Hardware, cores, keep_freed_memory, torch_threads
 from s3dalc.methods import METHODS
 from s3dalc.methods.base import Method
 from s3dalc.methods.warmup import WarmUp
-from s3dalc.model import Model, Shape, Standardise
+from s3dalc.model import Model, Shape
+from s3dalc.room import require_memory
+from s3dalc.scaling import Standardise
 from s3dalc.settings import Settings
 from s3dalc.task import Task
 from s3dalc.training.checkpoint import Checkpoint, Round
@@ -21,6 +23,14 @@ from s3dalc.training.loop import Observer, Phase, train
 
 WARMUP_ROUNDS = 10  # only to record the loss
 ROWS_TO_CENTRE_ON = {"frozen": 4096, "fine-tuned": 128}  # per source
+
+
+def require_room(method: str, rows: int, classes: int) -> None:
+    require_memory(
+        method_class(method).memory_needed(rows, classes),
+        f"{method} on {rows:,} target items and {classes:,} classes",
+        "Fit on part of the target and predict the rest, or set method=s3dalc.",
+    )
 
 
 def new_model(
@@ -49,7 +59,7 @@ def warm_up(
             most = ROWS_TO_CENTRE_ON["fine-tuned" if len(model.top) else "frozen"]
             samples = [source.rows.sample(most) for source in task.sources]
             features = [model.over(rows, model.backbone_output) for rows in samples]
-            model.standardise.measure(torch.cat(features))
+            model.standardise.measure(torch.cat(features), task.same_units)
         steps = settings.warmup_steps
         phase = Phase("Warm-up", steps, -(-steps // WARMUP_ROUNDS), lr_factor=1.0)
         return train(WarmUp(model, task, [settings]), task, phase, checkpoint, observe)

@@ -1,0 +1,126 @@
+"""Other systems' traps, as far as they can be staged here; too little memory; Ctrl-C."""
+
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import blobs, cli, environment, fit_arguments, warmed_up
+from s3dalc import S3DALC, InputError, fitting, hardware, room
+from s3dalc.extractor import build_extractor
+from s3dalc.hardware import Hardware, pick_hardware
+from s3dalc.training import loop
+from s3dalc.training.checkpoint import Checkpoint, Progress
+from s3dalc.training.phases import method_class
+from s3dalc.weights import identify
+
+
+@pytest.fixture
+def one_gpu_without_kernels(monkeypatch):
+    def ones(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(hardware.torch, "ones", ones)
+
+
+def test_a_gpu_that_torch_cannot_use(one_gpu_without_kernels, capsys):
+    assert pick_hardware().device.type == "cpu"
+    assert "no kernel image" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"no kernel image.*device=cpu"):
+        pick_hardware("cuda")
+
+
+def test_more_ranks_than_gpus(one_gpu_without_kernels, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    with pytest.raises(InputError, match="2 ranks need a GPU each, and there are 1"):
+        pick_hardware()
+    assert pick_hardware("cpu").device.type == "cpu"
+
+
+def test_mps_gets_no_channels_last(weights, monkeypatch):
+    on_mps = Hardware(torch.device("mps"), "fp32").memory_format
+    monkeypatch.setattr(Hardware, "memory_format", on_mps)
+    monkeypatch.setattr(torch.Tensor, "is_mps", True, raising=False)
+    top = build_extractor(identify(weights["resnet"], 32), "all", pick_hardware("cpu")).top
+    layouts = []
+    for layer in top.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.register_forward_pre_hook(lambda _, maps: layouts.append(maps[0].is_contiguous()))
+    top(torch.zeros(2, 32, 32, 3))
+    assert set(layouts) == {True}
+
+
+def test_compile_is_chosen_only_with_triton(monkeypatch):
+    def compiles(triton, **given):
+        model, task, settings = warmed_up(blobs(), warmup_steps=1)
+        model.top.append(torch.nn.Linear(64, 64))
+        model.hardware = SimpleNamespace(device=torch.device("cuda"))
+        compiled = []
+        monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
+        monkeypatch.setattr(loop, "find_spec", lambda _: triton)
+        monkeypatch.setattr(torch, "compile", lambda *a, **_: compiled.append(a))
+        method = method_class("s3dalc")(model, task, [replace(settings, **given)])
+        loop.prepare_steps(method, loop.Phase("long", 10**5, 10, 1))
+        return bool(compiled)
+
+    assert (compiles(True), compiles(None)) == (True, False)
+    with pytest.raises(InputError, match="Triton"):
+        compiles(None, compile=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mapped files")
+def test_a_restored_checkpoint_is_not_left_mapped(tmp_path):
+    checkpoint, state = Checkpoint(tmp_path / "slot", 0), {"weight": torch.ones(9)}
+    checkpoint.save(state, Progress(1, 0, 2, [{"step": torch.ones(1)}]))
+    progress = checkpoint.restore(state)
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+    assert progress.rounds == [{"step": 1}]
+
+
+def test_every_command_names_its_device(tmp_path, capsys, run, domains):
+    assert cli("predict", run, domains / "t", "--out", tmp_path / "x.csv") == ""
+    assert cli("export", run) == ""
+    assert capsys.readouterr().err.count("Device: ") == 3
+
+
+def test_what_memory_cannot_hold_is_refused_before_training(monkeypatch):
+    monkeypatch.setattr(room, "free_memory", lambda: 64e9)
+    monkeypatch.setattr(fitting, "warm_up", lambda *_: pytest.fail("it trained"))
+    x = np.random.default_rng(0).random((220_000, 2))
+    with pytest.raises(InputError, match=r"20,000 classes needs about .* GB of memory"):
+        S3DALC().fit([(x[:20_000], np.arange(20_000))], x[20_000:])
+
+
+@pytest.mark.parametrize("allocate", [torch.empty, np.empty])
+def test_a_failed_allocation_is_one_message(tmp_path, domains, quick, monkeypatch, allocate):
+    monkeypatch.setattr(fitting, "warm_up", lambda *_: allocate(2**55))
+    assert "out of memory" in cli(*fit_arguments(domains, tmp_path / "run", quick))
+
+
+def test_ctrl_c_says_so(tmp_path, domains, quick, store):
+    endless = quick | {"warmup_steps": 10**5, "checkpoint_seconds": 0}
+    arguments = map(str, fit_arguments(domains, tmp_path / "run", endless))
+    with subprocess.Popen(
+        [sys.executable, "-m", "s3dalc", *arguments],
+        env=environment(),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not list(store.glob("checkpoints/*")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate()[1]
+    assert process.returncode == 130
+    assert "Interrupted" in said
+    assert "Traceback" not in said
