@@ -104,6 +104,14 @@ def test_digits_are_the_same_every_time(tmp_path):
     assert len(set(built[0].values())) == 4000
 
 
+@pytest.mark.parametrize("left", ["a", "a.part"])
+def test_a_damaged_earlier_download_is_fetched_again(tmp_path, left):
+    (tmp_path / left).write_bytes(bytes(1000))
+    with serve({"a": CONTENT}) as server:
+        download([f"{server.url}/a"], tmp_path / "a", MD5)
+    assert (tmp_path / "a").read_bytes() == CONTENT
+
+
 def test_passing_faults_are_retried_after_growing_pauses(tmp_path, monkeypatch):
     pauses = []
     monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=pauses.append))

@@ -79,7 +79,9 @@ def test_every_orientation_is_pillows(tmp_path, name, orientation):
 
 def exif_with(tag, kind, value):
     """Turned by a quarter, with one more tag of any type."""
-    entries = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4s", tag, kind, 4, value)
+    entries = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack(
+        "<HHI4s", tag, kind, len(value), value
+    )
     return (
         b"Exif\0\0II*\0"
         + struct.pack("<IH", 8, 3)
@@ -93,7 +95,7 @@ def exif_with(tag, kind, value):
 @pytest.mark.parametrize("tag", [0x011A, 0x8769, 0x8825])
 @pytest.mark.parametrize(
     ("kind", "value"),
-    [(2, b"72\0\0"), (2, b"7\0\0\0"), (2, bytes(4)), (7, b"abcd"), (1, b"\0\0\0\0")],
+    [(2, b"72\0\0"), (2, b"7\0\0\0"), (2, bytes(4)), (7, b"abcd"), (1, bytes(4)), (1, b"7")],
 )
 def test_a_tag_of_the_wrong_type_costs_neither_picture_nor_rotation(
     tmp_path, name, tag, kind, value

@@ -70,9 +70,9 @@ def test_the_tables_of_other_tools(data, name):
         ("path,breed\na/cat/cat0.png,cat", "none of breed is read"),
         ("path,target,choice\na/cat/cat0.png,1,x\na/cat/cat1.png,1,y", "choice, target"),
         ("path,label,label\na/cat/cat0.png,1,x\na/cat/cat1.png,1,y", "label, label"),
-        ("a/cat/cat0.png 2 0", "line 1: '2 0' is more than one label"),
-        ("a/cat/cat0.png 2\na/cat/cat1.png 2 # sure", "line 2.* more than one label"),
-        ("a/cat/cat0.png 2 train", "more than one label"),
+        ("a/cat/cat0.png 2 0", "line 1: '2 0' is not a single label"),
+        ("a/cat/cat0.png 2\na/cat/cat1.png 2 # sure", "line 2.* not a single label"),
+        ("a/cat/cat0.png 2 train", "not a single label"),
         ("a/cat/cat0.png\tcat\t3", "more than 2 columns"),
         ("path,label\n\na/cat/cat0.png,cat,wild", "line 3: more than 2 columns"),
         ('path,label\na/cat/cat0.png,"cat', "quotation marks"),
@@ -234,3 +234,16 @@ def test_folders_that_only_look_suspect_are_classes(tmp_path, names):
     write_domains(tmp_path, per_class=1, colours=dict(zip(names, ANIMALS.values(), strict=True)))
     problem = read_problem([tmp_path / "a"], tmp_path / "t", False)
     assert sorted(problem.classes) == sorted(problem.target.labels) == sorted(names)
+
+
+@pytest.mark.parametrize("spelling", ["{}.0", "{}.00", "{}.000000000000000000e+00", "0{}"])
+def test_a_number_is_the_same_class_however_it_is_spelt(spelling):
+    numbers = {name: spelling.format(number) for number, name in enumerate(ANIMALS)}
+    sources = [listed("a", numbers), listed("b", {"x": 0, "y": 1, "z": 2})]
+    assert classes_by_folder(sources, listed("t", numbers))[1] == [[0, 1, 2]] * 3
+
+
+def test_a_list_from_a_mac_finds_names_with_accents(data):
+    (data / "a/cat").rename(data / "a/caf\u00e9")
+    (data / "a.txt").write_text("a/cafe\u0301/cat0.png cafe\u0301\na/dog/dog0.png dog")
+    assert read_problem([data / "a.txt"], data / "t", False).classes == ["caf\u00e9", "dog"]

@@ -47,7 +47,6 @@ def encode_cached(files: ImageFiles, encoder: Encoder, slot: Path, name: str) ->
     row_bytes = encoder.blank_row().nbytes
     require_memory(len(files) * row_bytes, f"holding {name}", "Lower cache_gb, or split it.")
     wanted = {digest: row for row, digest in enumerate(files.digests)}
-    open_slot(slot)
     used = []
     for shard, held in _shards(slot):
         if not wanted.keys().isdisjoint(held) and is_intact(shard):
@@ -57,6 +56,7 @@ def encode_cached(files: ImageFiles, encoder: Encoder, slot: Path, name: str) ->
     before = set(entries(slot))
     distributed.barrier()  # every rank must see the same shards before any adds one
     if wanted:
+        open_slot(slot)
         require_space(slot, len(wanted) * row_bytes, f"Encoding {name}")
         mine = list(wanted.values())[distributed.rank() :: distributed.world_size()]
         _add_shards(files.keep(mine), encoder, slot, name)

@@ -39,8 +39,7 @@ class Classifier:
     def prepare(self, domain: Domain, skip_unreadable: bool) -> tuple[Domain, dict[str, str]]:
         """The domain as the model needs it, and the files that were left out."""
         spec = self.extractor.spec
-        if self.columns:
-            domain = in_order(domain, self.columns, "the model")
+        domain = in_order(domain, self.columns, "the model")
         needed = None if spec else self.model.shape.width
         if feature_width(domain) != needed:
             raise InputError(
@@ -48,7 +47,7 @@ class Classifier:
                 f"trained on {describe_kind(needed)}. Give it the same kind of data."
             )
         if spec is None:
-            return in_order(domain, self.columns, "the model"), {}
+            return domain, {}
         (domain,), skipped = scan_all([domain], skip_unreadable, spec.bit_depth)
         return domain, skipped
 

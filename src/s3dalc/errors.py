@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-OUT_OF_MEMORY = re.compile("allocate memory|out of memory|not enough memory|bad_alloc")
+OUT_OF_MEMORY = re.compile(
+    "allocate memory|out of memory|not enough memory|bad_alloc|excessive memory"
+)
 
 
 class InputError(ValueError):

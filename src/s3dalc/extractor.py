@@ -26,7 +26,7 @@ FEWEST_IMAGES_TO_CACHE = 256  # in prediction; for fewer, searching a large stor
 
 @dataclass(frozen=True)
 class Extractor:
-    spec: BackboneSpec | None  # None, like `encoder`, when the data is already features
+    spec: BackboneSpec | None  # None when the data is already features
     encoder: Encoder | None
     top: nn.Sequential
 

@@ -43,9 +43,11 @@ def new_entry(slot: Path, sole: bool = False) -> Iterator[Path]:
     with scratch_folder(slot) as folder:
         yield folder / "new"
         entry = slot / _checksum(folder / "new")
-        if entry.is_dir() and is_intact(entry):  # another process was faster
-            return
-        (folder / "new").replace(entry)
+        try:
+            (folder / "new").replace(entry)
+        except OSError:  # another process was faster, or a damaged folder is in the way
+            if not is_intact(entry):
+                (folder / "new").replace(entry)
     for other in entries(slot) if sole else []:
         if other != entry:
             drop(other)
@@ -56,6 +58,8 @@ def open_slot(slot: Path) -> None:
         drop(slot)
     try:
         slot.mkdir(parents=True, exist_ok=True)
+        if not os.access(slot, os.W_OK):
+            raise PermissionError(f"{slot} is read-only")
     except OSError as error:
         raise OSError(f"cannot use the store ({error}). Mend that, or {ANOTHER_STORE}.") from None
 

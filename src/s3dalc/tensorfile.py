@@ -19,6 +19,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any = None) 
     with atomic(path) as scratch:
         scratch.touch()
         usual_mode = scratch.stat().st_mode  # safetensors would let only the owner read it
+        scratch.unlink()
         try:
             save_file(plain, scratch, {"header": json.dumps(header)})
         except SafetensorError as error:

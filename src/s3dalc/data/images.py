@@ -103,6 +103,10 @@ def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
         raise UnidentifiedImageError
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    tags = getattr(image, "tag_v2", {})
+    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+    if is_planar and 16 in tags[ExifTags.Base.BitsPerSample] and image.tile[0][0] == "raw":
+        raise ValueError("Pillow scrambles 16-bit colour in separate planes; save it as PNG")
     if not side or image.width * image.height > DRAFT_ABOVE_PIXELS:
         image.draft(None, (side * 3 // 2 or 1,) * 2)  # JPEG decodes far faster at 1/2 to 1/8
     image.info["deep_colour"] = any(DEEP_COLOUR.search(str(tile.args)) for tile in image.tile)

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
@@ -13,7 +14,9 @@ from s3dalc.data.domain import Domain
 from s3dalc.errors import InputError
 
 # How pandas, R, databases and spreadsheets write "no value". "none" and "Na" are often classes.
-MISSING_WORD = re.compile(r"\s*(NA|None|NaT|(?i:#?n/a|-?nan|null|<na>))?\s*")
+MISSING_WORD = re.compile(
+    r"\s*(NA|None|NaT|-?inf|#[A-Z/0]{3,5}[!?]|(?i:#?n/a|-?nan|null|<na>))?\s*"
+)
 MISSING_NUMBERS = {"-1", "-99", "-100", "-999", "-9999"}
 LABEL_FROM_NAME: dict[str, Callable[[str], Any]] = {
     "str": str,
@@ -25,15 +28,18 @@ LABEL_FROM_NAME: dict[str, Callable[[str], Any]] = {
 
 def name_key(name: str) -> str:
     """A name without case, spaces, `_`, `-` and idle zeros. "-1", "1-1" and "11" differ."""
-    folded = without_point(unicodedata.normalize("NFC", name).casefold().strip())
+    folded = _as_integer(unicodedata.normalize("NFC", name).casefold().strip())
     folded = re.sub(r"(?<![\d.,])0+(?=\d)", "", folded)
     sign = "-" if re.match(r"-\d", folded) else ""
     return sign + re.sub(r"[\s_-]+", "", re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", folded)) or folded
 
 
-def without_point(name: str) -> str:
-    """A column of whole numbers with a gap in it is saved as 1.0, 2.0."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+def _as_integer(name: str) -> str:
+    """1.0 and 1.00e+00 are how spreadsheets and NumPy may save 1."""
+    if re.fullmatch(r"-?\d{1,30}(\.\d{1,30})?(e[+-]\d\d)?", name):
+        number = Decimal(name)
+        return str(int(number)) if number == int(number) else name
+    return name
 
 
 def label_keys(domain: Domain) -> set[str]:
@@ -52,7 +58,7 @@ def read_labels(given: Any, rows: int, origin: str) -> tuple[list[str], str]:
         raise InputError(f"{origin}: y has shape {labels.shape}; expected ({rows},), one per row.")
     names = {value: _name(plain) for value, plain in distinct.items()}
     present = (distinct[value] for value, name in names.items() if not MISSING_WORD.fullmatch(name))
-    types = {type(value).__name__ for value in present}
+    types = set(map(_type_of, present))
     return [names[value] for value in values], shared_type(types, names.values())
 
 
@@ -60,6 +66,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         raise TypeError(f"found {value}")
     return value.item() if hasattr(value, "item") else value
+
+
+def _type_of(value: Any) -> str:
+    return next((kind.__name__ for kind in (bool, int, float) if isinstance(value, kind)), "str")
 
 
 def _name(value: Any) -> str:
@@ -72,9 +82,9 @@ def _name(value: Any) -> str:
 
 def shared_type(types: set[str], names: Collection[str]) -> str:
     if types == {"int", "float"}:
-        fractions = any(re.search(r"[.e]|inf", n) for n in names if not MISSING_WORD.fullmatch(n))
+        fractions = any(re.search(r"\d[.e]", name) for name in names)
         return "float" if fractions else "int"
-    return min(types) if len(types) == 1 and types <= LABEL_FROM_NAME.keys() else "str"
+    return min(types) if len(types) == 1 else "str"
 
 
 def real_classes(sources: Sequence[Domain]) -> set[str]:

@@ -1,15 +1,23 @@
 """Read `path label` lists and CSV files."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from s3dalc.data.domain import MAX_ITEMS, Domain
 from s3dalc.data.folders import SPLIT
-from s3dalc.data.formats import SUFFIXES, is_image_name
+from s3dalc.data.formats import SUFFIXES
 from s3dalc.data.images import MAX_FILE_BYTES
-from s3dalc.data.labels import name_key, without_point
+from s3dalc.data.labels import name_key
 from s3dalc.data.locating import locate
-from s3dalc.data.tables import LABEL_HEADERS, PATH_HEADERS, Entry, find_layout, read_table
+from s3dalc.data.tables import (
+    LABEL_HEADERS,
+    PATH_HEADERS,
+    Entry,
+    find_layout,
+    is_comment,
+    read_table,
+)
 from s3dalc.errors import InputError
 
 LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".list", ".lst")
@@ -52,8 +60,8 @@ def read_list(file: Path, image_root: Path | None = None) -> Domain:
 def _plain_entries(text: str) -> list[Entry]:
     entries = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        if line.startswith("#") and not any(map(is_image_name, re.split(r"[\s,;]", line))):
-            continue  # a comment
+        if is_comment(line):
+            continue
         if match := PLAIN_LINE.fullmatch(line.strip()):
             entries.append(Entry(number, match[1], match[2] or ""))
         elif line.strip(" \t,;") and (entries or not _is_header(line)):
@@ -71,16 +79,20 @@ def _labels(file: Path, entries: list[Entry]) -> list[str]:
     lines = {entry.label: entry.line for entry in reversed(entries)}
     for label, line in sorted(lines.items(), key=lambda item: item[1]):
         more = NUMBER_AND_MORE.fullmatch(label)
-        if re.search(r"[\t\n\r]", label) or (
+        if re.search(r"[\x00-\x1f]", label) or (
             more
             and (
                 more[1] in lines or SPLIT.fullmatch(more[2]) or not re.search(r"[^\d\s.,;-]", label)
             )
         ):
             raise InputError(
-                f"{file}, line {line}: {label[:80]!r} is more than one label. Keep one for each "
+                f"{file}, line {line}: {label[:80]!r} is not a single label. Keep one for each "
                 "image, or use CSV with a header that names `path` and `label`."
             )
-    # The apostrophe is how predictions.csv keeps a label from being a formula.
-    names = {label: without_point(re.sub(r"^'(?=[=+\-@])", "", label)) for label in lines}
+    names = {label: _tidied(label) for label in lines}
     return [names[entry.label] for entry in entries]
+
+
+def _tidied(label: str) -> str:
+    """Without the apostrophe that guards a formula, or the .0 of a column with gaps."""
+    return unicodedata.normalize("NFC", re.sub(r"^'(?=[=+\-@])|^(-?\d+)\.0$", r"\1", label))

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from s3dalc.data.formats import is_image_name
 from s3dalc.errors import InputError
@@ -18,6 +19,9 @@ def locate(names: list[str], file: Path, image_root: Path | None) -> list[str]:
 
     def path_of(name: str, root: Path) -> str:
         path = os.path.join(root, name)
+        if not name.isascii():  # macOS and Linux spell accents differently
+            forms = (os.path.join(root, normalize(form, name)) for form in ("NFC", "NFD"))
+            path = next(filter(os.path.exists, (path, *forms)), path)
         if is_image_name(name) or os.path.isfile(path):
             return path
         folder, stem = os.path.split(path)  # Kaggle leaves the suffix out

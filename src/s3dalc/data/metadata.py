@@ -2,6 +2,8 @@
 
 PNG_NEEDS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 JPEG_START_OF_SCAN, JPEG_EXIF, JPEG_ADOBE = 0xDA, 0xE1, 0xEE
+# Given a resolution here, Pillow does not look for one in the EXIF.
+JFIF_WITH_DPI = b"\xff\xe0\x00\x10JFIF\0\x01\x01\x01\x00\x48\x00\x48\0\0"
 
 
 def without_metadata(content: bytes) -> bytes:
@@ -24,7 +26,7 @@ def _bare_png(content: bytes) -> bytes:
 
 def _bare_jpeg(content: bytes) -> bytes:
     """Adobe's segment names the colour space, and EXIF the rotation."""
-    kept, at = [content[:2]], 2
+    kept, at = [], 2
     while content[at : at + 1] == b"\xff" and content[at + 1 : at + 2] != bytes(
         [JPEG_START_OF_SCAN]
     ):
@@ -32,4 +34,5 @@ def _bare_jpeg(content: bytes) -> bytes:
         if not b"\xe0" <= marker <= b"\xef" or marker[0] in (JPEG_EXIF, JPEG_ADOBE):
             kept.append(content[at:end])
         at = end
-    return b"".join([*kept, content[at:]])
+    has_adobe = any(segment[1] == JPEG_ADOBE for segment in kept if len(segment) > 1)
+    return b"".join([content[:2], b"" if has_adobe else JFIF_WITH_DPI, *kept, content[at:]])

@@ -33,23 +33,32 @@ class Layout(NamedTuple):
     start: int  # the number of lines before the data
 
 
+def mentions_an_image(line: str) -> bool:
+    return any(map(is_image_name, re.split(r'[\s,;|"]', line)))
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith("#") and not mentions_an_image(line)
+
+
 def find_layout(text: str) -> Layout | None:
     """None if the text is not a table."""
     lines = enumerate(io.StringIO(text[: 2**20], newline=""))
-    filled = ((n, line) for n, line in lines if line.strip(" \t,;\r\n"))
-    for number, line in islice(filled, MOST_TITLE_LINES + len(re.findall("(?m)^#", text[: 2**16]))):
+    filled = ((n, line) for n, line in lines if line.strip(" \t,;\r\n") and not is_comment(line))
+    for number, line in islice(filled, MOST_TITLE_LINES):
         for delimiter in ",;\t|":
             try:
                 row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             except csv.Error:
                 return None
             cells = [cell.strip() for cell in row]
-            keys = set(map(name_key, cells))
             if is_image_name(cells[0]) and (len(cells) > 1 or line.startswith('"')):
-                if not re.search(r"\.\w+\s", cells[0]):
-                    return Layout(delimiter, [], number)
-            elif keys & {*PATH_HEADERS, *(LABEL_HEADERS if len(cells) > 1 else ())}:
+                return Layout(delimiter, [], 0)
+            headers = {*PATH_HEADERS, *(LABEL_HEADERS + OTHER_LABEL_HEADERS if cells[1:] else ())}
+            if headers & set(map(name_key, cells)) and not mentions_an_image(line):
                 return Layout(delimiter if len(cells) > 1 else "\t", cells, number + 1)
+        if mentions_an_image(line):
+            return None
     return None
 
 
@@ -79,8 +88,9 @@ def read_table(file: Path, text: str, layout: Layout) -> tuple[list[Entry], str]
     table = table.apply(lambda column: column.str.strip())
     table.index += layout.start + 1
     table.columns = range(width)
-    is_comment = table[0].str.startswith("#") & ~table.map(is_image_name).any(axis=1)
-    table = table[(table != "").any(axis=1) & ~is_comment]
+    marked = table[table[0].str.startswith("#")].itertuples()
+    comments = [line for line, *cells in marked if is_comment(" ".join(cells))]
+    table = table[(table != "").any(axis=1)].drop(comments)
     table = table[(table.iloc[:, :-2] != header).any(axis=1)]  # joined files repeat their header
     if (too_long := (table.iloc[:, -2:] != "").any(axis=1)).any():
         raise InputError(

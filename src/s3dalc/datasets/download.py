@@ -18,13 +18,14 @@ BROKEN_LINK = (requests.ConnectionError, requests.Timeout, requests.exceptions.C
 
 
 def download(urls: Sequence[str], file: Path, md5: str | None) -> None:
+    if file.exists() and _is_right(file, md5):
+        return
     part = file.with_name(file.name + ".part")
     file.parent.mkdir(parents=True, exist_ok=True)
     failures = []
     for url in urls:
         try:
-            with_retries(partial(_fetch, url, part), BROKEN_LINK, partial(_size, part))
-            _verify(part, md5)
+            _fetch_the_right_file(url, part, md5)
         except (requests.RequestException, ValueError) as error:
             cause = error if isinstance(error, ValueError | requests.HTTPError) else "no connection"
             failures.append(f"  {url}: {cause}")
@@ -35,6 +36,16 @@ def download(urls: Sequence[str], file: Path, md5: str | None) -> None:
         f"cannot download {file.name}:\n" + "\n".join(failures) + "\nRun the command again to "
         "resume, or fetch the file by hand and give it, or its folder, as -S data_path=/abs/path."
     )
+
+
+def _fetch_the_right_file(url: str, part: Path, md5: str | None) -> None:
+    """What an earlier command left may be damaged, so a resumed download gets a second try."""
+    for _ in range(2 if part.exists() else 1):
+        with_retries(partial(_fetch, url, part), BROKEN_LINK, partial(_size, part))
+        if _is_right(part, md5):
+            return
+        part.unlink()
+    raise ValueError(f"its checksum is not {md5}" if md5 else "it is not a zip archive")
 
 
 def _size(file: Path) -> int:
@@ -60,7 +71,5 @@ def _fetch(url: str, part: Path) -> None:
                 bar.update(file.write(chunk))
 
 
-def _verify(part: Path, md5: str | None) -> None:
-    if not (file_digest(part, "md5") == md5 if md5 else zipfile.is_zipfile(part)):
-        part.unlink()
-        raise ValueError(f"its checksum is not {md5}" if md5 else "it is not a zip archive")
+def _is_right(file: Path, md5: str | None) -> bool:
+    return file_digest(file, "md5") == md5 if md5 else zipfile.is_zipfile(file)

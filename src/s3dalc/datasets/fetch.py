@@ -79,8 +79,7 @@ def _download_all(dataset: Dataset, folder: Path) -> None:
     have = sum(file.stat().st_size for file in downloads.glob("*"))
     require_space(downloads, needed - have, f"Downloading {dataset.title}")
     for file in dataset.files:
-        if not (downloads / file["name"]).exists():
-            download(file["urls"], downloads / file["name"], file.get("md5"))
+        download(file["urls"], downloads / file["name"], file.get("md5"))
     for file in (downloads / file["name"] for file in dataset.files):
         if _is_list(file.name):
             (folder / file.name).write_bytes(file.read_bytes())

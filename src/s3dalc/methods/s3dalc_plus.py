@@ -35,7 +35,7 @@ class S3dalcPlus(S3dalc):
     @staticmethod
     def memory_needed(rows: int, classes: int) -> int:
         """`taught`, and the teacher's tables over one part and over pairs of classes."""
-        return classes * (2 * rows + 36 * (rows // _parts(rows, classes)) + 24 * classes)
+        return classes * (2 * rows + 56 * (rows // _parts(rows, classes)) + 24 * classes)
 
     def refresh(self, target: View) -> dict[str, Tensor]:
         weights = self.measure_weights(target)
