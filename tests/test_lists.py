@@ -200,6 +200,12 @@ def test_numbers_that_clash_and_cannot_be_explained_are_refused():
         settle_labels(sources, [])
 
 
+def test_a_list_of_one_class_is_matched_by_its_folder_if_that_is_a_class():
+    full = listed("a", {"cat": 0, "dog": 1})
+    for lone in (listed("b", {"dog": 0}), listed("b", {"images": 1})):
+        assert classes_by_folder([full, lone], lone)[1] == [[0, 1], [1], [1]]
+
+
 def test_one_number_in_two_folders_is_pointed_out():
     sources = [listed("a", {"cat": 0, "fox": 1}), listed("b", {"cat": 0, "owl": 1})]
     assert "1 (fox, owl)" in settle_labels(sources, [])[0][0].notes[0]

@@ -81,9 +81,10 @@ def test_what_a_killed_process_left_goes_and_live_work_stays(store):
     die = "from s3dalc.store import *\nwith new_entry(store_root() / 'runs/x'): os._exit(1)"
     subprocess.run([sys.executable, "-c", die], env=environment())
     (left,) = store.glob("runs/x/.*")
+    (theirs := store / ".notes.tmp").touch()
     with scratch_folder(store / "runs/y") as live:
         sweep_store()
-        assert (left.exists(), live.exists()) == (False, True)
+        assert (left.exists(), live.exists(), theirs.exists()) == (False, True, True)
 
 
 @pytest.mark.parametrize("fewest", [1, 256])

@@ -1,5 +1,6 @@
 """The `s3dalc` command. Each subcommand imports what it needs, so help and errors come at once."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,7 +51,7 @@ def fit(
     from s3dalc.data.reading import read_problem
 
     target, out, settings = _one(targets, "--target"), _one(outs, "--out"), resolve(_pairs(sets))
-    inputs = [path.expanduser() for path in (*sources, target, Path(settings.backbone))]
+    inputs = [os.path.expanduser(path) for path in (*sources, target, Path(settings.backbone))]
     outputs.require_writable_folder(out, SMALLEST_RUN_BYTES)
     runfiles.require_free(out, runfiles.RUN_FILES, inputs, overwrite)
     problem = read_problem(sources, target, settings.skip_unreadable, settings.bit_depth)
@@ -62,7 +63,7 @@ def fit(
     from s3dalc.report.run import write_run
 
     def deliver(fitted: "Fit") -> None:
-        all_inputs = inputs + fitted.classifier.extractor.files()
+        all_inputs: list[str | Path] = [*inputs, *fitted.classifier.extractor.files()]
         try:
             with runfiles.new_run(out, all_inputs, overwrite) as scratch:
                 write_run(fitted, scratch, out)
@@ -180,7 +181,7 @@ def _conclude(message: str, out: Path) -> None:
 def _one(paths: list[Path], option: str) -> Path:
     if len(set(paths)) > 1:
         raise InputError(f"{option} is given more than once ({listed(paths)}). Give it once.")
-    return paths[0].expanduser()
+    return Path(os.path.expanduser(paths[0]))
 
 
 def _pairs(sets: list[str] | None, valid: list[str] | None = None) -> dict[str, Any]:

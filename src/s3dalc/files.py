@@ -51,7 +51,7 @@ def sweep(scratches: Iterable[Path]) -> None:
 
 def _is_abandoned(scratch: Path) -> bool:
     if not (owner := OWNER.match(scratch.name)):
-        return True
+        return bool(re.fullmatch(r"\.[0-9a-f]+\.tmp", scratch.name))  # ours, but with no owner
     if owner[1] != _host() or os.name != "posix":  # its process cannot be asked
         return time.time() - scratch.stat().st_mtime > ABANDONED_AFTER_SECONDS
     try:

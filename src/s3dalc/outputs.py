@@ -6,7 +6,7 @@ An input is never replaced. A command's own earlier output is. Anything else tak
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from s3dalc.errors import InputError
 from s3dalc.files import SCRATCH, atomic, scratch_folder, sweep
 from s3dalc.room import require_space
 
-Inputs = Iterable[str | Path]
+Inputs = Sequence[str | Path]
 ANOTHER_PLACE = "choose another place"
 
 

@@ -57,7 +57,7 @@ def require_free(
 
 
 @contextmanager
-def new_run(folder: Path, inputs: Sequence[str | Path], overwrite: bool) -> Iterator[Path]:
+def new_run(folder: Path, inputs: outputs.Inputs, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch folder. Its files replace those in `folder` only once all are written."""
     outputs.require_writable_folder(folder, 0)
     sweep(folder.glob(SCRATCH))

@@ -37,7 +37,7 @@ def describe_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
     """For a model that is saved in `folder` and may be shared: no absolute path, no user's name."""
     places = []
     if names_a_file(spec.name):
-        file, home = Path(spec.name).absolute(), Path.home()
+        file, home = Path(spec.name).absolute(), Path(os.path.expanduser("~"))
         with suppress(ValueError):  # another drive
             relative = Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
             if not {"home", "Users", home.name} & set(relative.parts):

@@ -15,7 +15,7 @@ from s3dalc.errors import InputError
 
 # How pandas, R, databases and spreadsheets write "no value". "none" and "Na" are often classes.
 MISSING_WORD = re.compile(
-    r"\s*(NA|None|NaT|-?inf|#[A-Z/0]{3,5}[!?]|(?i:#?n/a|-?nan|null|<na>))?\s*"
+    r"\s*(NA|None|NaT|-?inf|\?|#[A-Z/0]{3,5}[!?]|(?i:#?n/a|-?nan|null|<na>|unlabell?ed))?\s*"
 )
 MISSING_NUMBERS = {"-1", "-99", "-100", "-999", "-9999"}
 LABEL_FROM_NAME: dict[str, Callable[[str], Any]] = {

@@ -33,7 +33,7 @@ def is_numbered(domain: Domain) -> bool:
     return domain.labelled and all(key.isdecimal() for key in label_keys(domain))
 
 
-def pair_with_folders(domain: Domain, fewest: int = 2) -> Pairing:
+def pair_with_folders(domain: Domain) -> Pairing:
     """A number and a folder pair up if each holds most of the other's rows."""
     if domain.labels_from == "folders":
         return Pairing({label: label for label in set(domain.labels) if label}, 1)
@@ -56,7 +56,7 @@ def pair_with_folders(domain: Domain, fewest: int = 2) -> Pairing:
             if folder and 2 * count > max(of_number[label], of_folder[folder])
         }
         share = sum(pairs[pair] for pair in folders.items()) / len(labelled)
-        if len(folders) >= min(2, max(fewest, len(of_number))) and share >= SHARE_TO_SUSPECT:
+        if len(folders) >= min(2, len(of_number)) and share >= SHARE_TO_SUSPECT:
             return Pairing(folders, share, level)
     return Pairing()
 
@@ -65,6 +65,13 @@ def settle_numbers(sources: Sequence[Domain]) -> tuple[list[Domain], Numbering]:
     """Give the same label to the same class, by number unless the folders contradict that."""
     pairings = {n: pair_with_folders(s) for n, s in enumerate(sources) if is_numbered(s)}
     named = {key for n, s in enumerate(sources) if n not in pairings for key in label_keys(s)}
+    # The one folder of a list of one class may be a mere "images".
+    known = named | {
+        name_key(f) for p in pairings.values() if len(p.folders) > 1 for f in p.folders.values()
+    }
+    for n, pairing in pairings.items():
+        if known.isdisjoint(map(name_key, pairing.folders.values())):
+            pairings[n] = Pairing()
     numbers_of: dict[str, dict[str, str]] = defaultdict(dict)  # by folder: where each number is
     folders_of: dict[str, dict[str, str]] = defaultdict(dict)  # by number: each folder's spelling
     for n, pairing in pairings.items():
@@ -118,7 +125,7 @@ def translate_target(target: Domain, numbering: Numbering, classes: set[str]) ->
     keys = {label: name_key(label) for label in set(target.labels) if label}
     if not is_numbered(target):
         return target.renamed({x: by_folder.get(k, x) for x, k in keys.items() if k not in classes})
-    folders = pair_with_folders(target, fewest=1).folders
+    folders = pair_with_folders(target).folders
     known = {x: by_folder[name_key(f)] for x, f in folders.items() if name_key(f) in by_folder}
     numbered = {x: numbering.by_number[k] for x, k in keys.items() if k in numbering.by_number}
     if any(name_key(label) != name_key(numbered.get(x, "")) for x, label in known.items()):

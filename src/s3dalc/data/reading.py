@@ -49,7 +49,7 @@ def read_domain(given: Any, name: str = "data") -> Domain:
         is_pair = isinstance(given, tuple) and len(given) == 2 and not _is_path(given[0])
         x, y = given if is_pair else (given, None)
         return _from_paths(x, y, name) if _holds_paths(x) else from_arrays(x, y, name, name)
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder, a list file or an .npz.")
     if path.is_dir():
