@@ -28,6 +28,8 @@ UPRIGHT = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+JPEG_MARKER, JPEG_END = re.compile(rb"\xff[^\x00\xd0-\xd7]"), b"\xff\xd9"
+JPEG_BYTES_TO_TRY = 256
 DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16[BLN]")  # Pillow's raw modes
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -72,7 +74,7 @@ def open_image(
 ) -> tuple[Image.Image, int]:
     """An upright RGB image, and the brightest value of a 16-bit one (otherwise 0).
 
-    With no `side`, every byte is still decoded, but at the smallest size that the format offers.
+    With no `side`, the image is good only as proof that the file can be decoded.
     """
     try:
         try:
@@ -98,7 +100,13 @@ def open_image(
 
 
 def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
-    image = Image.open(io.BytesIO(content))
+    image = Image.open(file := io.BytesIO(content))
+    if not side and image.format in ("JPEG", "MPO"):
+        # A JPEG's coded pixels can stop the decoder only with a marker. If they run to the end
+        # marker with no other, their start is as good a test as all of them, and far quicker.
+        cut, marker = file.tell() + JPEG_BYTES_TO_TRY, JPEG_MARKER.search(content, file.tell())
+        if marker and marker[0] == JPEG_END and marker.start() > cut:
+            image = Image.open(io.BytesIO(content[:cut].rstrip(b"\xff") + JPEG_END))
     if image.format in FOREIGN_FORMATS:
         raise UnidentifiedImageError
     if image.width * image.height > MAX_PIXELS:
@@ -109,7 +117,7 @@ def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
         raise ValueError("Pillow scrambles 16-bit colour in separate planes; save it as PNG")
     if not side or image.width * image.height > DRAFT_ABOVE_PIXELS:
         image.draft(None, (side * 3 // 2 or 1,) * 2)  # JPEG decodes far faster at 1/2 to 1/8
-    image.info["deep_colour"] = any(DEEP_COLOUR.search(str(tile.args)) for tile in image.tile)
+    image.info["deep_colour"] = bool(image.tile and DEEP_COLOUR.search(str(image.tile[0].args)))
     image.load()
     # Only this tag is read. Pillow's own rotation rewrites them all, and fails on a wrong one.
     with suppress(Exception):
