@@ -36,11 +36,11 @@ class Standardise(nn.Module):
         self.spread.copy_(torch.where(spread > 0, spread, IGNORED))
 
     def forward(self, features: Tensor) -> Tensor:
-        scaled = (features - self.centre) / self.spread
+        scaled = (features - self.centre).div_(self.spread)
         if self.knee:
-            scaled = scaled.clamp(-FURTHEST, FURTHEST)
-            shrink = (scaled.abs() / self.knee).clamp(min=1).rsqrt()
-            scaled = scaled * shrink * shrink.sqrt()  # several times as fast as pow
+            scaled = scaled.clamp_(-FURTHEST, FURTHEST)
+            shrink = scaled.abs().div_(self.knee).clamp_(min=1).rsqrt_()
+            scaled = (scaled * shrink).mul_(shrink.sqrt())  # several times as fast as pow
         if self.slack is None:
             return scaled
         squares = scaled.square().sum(1, keepdim=True) + (self.slack + 1e-12)
