@@ -37,10 +37,10 @@ def pair_with_folders(domain: Domain) -> Pairing:
     """A number and a folder pair up if each holds most of the other's rows."""
     if domain.labels_from == "folders":
         return Pairing({label: label for label in set(domain.labels) if label}, 1)
-    labelled = [row for row in zip(domain.labels, domain.paths, strict=True) if row[0]]
     if domain.features is not None:
         return Pairing()
-    counts = Counter((label, os.path.dirname(path)) for label, path in labelled)
+    rows = zip(domain.labels, domain.paths, strict=True)
+    counts = Counter((label, os.path.dirname(path)) for label, path in rows if label)
     for level in range(1, FOLDER_LEVELS + 1):
         pairs: Counter[tuple[str, str]] = Counter()
         of_number: Counter[str] = Counter()
@@ -55,23 +55,24 @@ def pair_with_folders(domain: Domain) -> Pairing:
             for (label, folder), count in pairs.items()
             if folder and 2 * count > max(of_number[label], of_folder[folder])
         }
-        share = sum(pairs[pair] for pair in folders.items()) / len(labelled)
+        share = sum(pairs[pair] for pair in folders.items()) / counts.total()
         if len(folders) >= min(2, len(of_number)) and share >= SHARE_TO_SUSPECT:
             return Pairing(folders, share, level)
     return Pairing()
 
 
+def _pairings(sources: Sequence[Domain], named: set[str]) -> dict[int, Pairing]:
+    """For each numbered source. A lone folder counts only if it is a class elsewhere."""
+    found = {n: pair_with_folders(s) for n, s in enumerate(sources) if is_numbered(s)}
+    keys = {n: set(map(name_key, pairing.folders.values())) for n, pairing in found.items()}
+    classes = named.union(*(folders for folders in keys.values() if len(folders) > 1))
+    return {n: pairing if keys[n] & classes else Pairing() for n, pairing in found.items()}
+
+
 def settle_numbers(sources: Sequence[Domain]) -> tuple[list[Domain], Numbering]:
     """Give the same label to the same class, by number unless the folders contradict that."""
-    pairings = {n: pair_with_folders(s) for n, s in enumerate(sources) if is_numbered(s)}
-    named = {key for n, s in enumerate(sources) if n not in pairings for key in label_keys(s)}
-    # The one folder of a list of one class may be a mere "images".
-    known = named | {
-        name_key(f) for p in pairings.values() if len(p.folders) > 1 for f in p.folders.values()
-    }
-    for n, pairing in pairings.items():
-        if known.isdisjoint(map(name_key, pairing.folders.values())):
-            pairings[n] = Pairing()
+    named = {key for source in sources if not is_numbered(source) for key in label_keys(source)}
+    pairings = _pairings(sources, named)
     numbers_of: dict[str, dict[str, str]] = defaultdict(dict)  # by folder: where each number is
     folders_of: dict[str, dict[str, str]] = defaultdict(dict)  # by number: each folder's spelling
     for n, pairing in pairings.items():
@@ -92,6 +93,7 @@ def settle_numbers(sources: Sequence[Domain]) -> tuple[list[Domain], Numbering]:
         (sources[n].labels_from, p.share, p.level) == ("list", 1, 1) for n, p in pairings.items()
     )
     by_number = {name_key(x): x for n in pairings for x in sorted(set(sources[n].labels)) if x}
+    # Folders' names replace the numbers where named sources need that, or nothing speaks against.
     if named & numbers_of.keys() or (all_exact and not several):
         by_number |= {n: f[max(f, key=named.__contains__)] for n, f in folders_of.items()}
         sources = [
