@@ -195,6 +195,16 @@ def test_a_12_bit_target_gets_the_labels_of_its_8_bit_copy(tmp_path, run, domain
         assert predictions(tmp_path) == predictions(run)
 
 
+def test_12_bit_files_among_16_bit_ones(tmp_path, run, domains, quick):
+    for file in domains.glob("t/*/*"):
+        white = 4095 if file.stem == "red3" else 65535
+        write_deep_png(file, (np.asarray(Image.open(file)) / 255 * white).round())
+    arguments = fit_arguments(domains, tmp_path / "deep", quick)
+    assert "red3.png. Set bit_depth=12" in cli(*arguments)
+    assert cli(*arguments, "--set", "bit_depth=12") == ""
+    assert predictions(tmp_path / "deep") == predictions(run)
+
+
 def test_whatever_pillow_reads_is_read_and_the_rest_is_counted(tmp_path, capsys):
     folder, image = tmp_path / "images", Image.fromarray(COLOUR)
     folder.mkdir()

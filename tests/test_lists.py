@@ -253,3 +253,29 @@ def test_a_list_from_a_mac_finds_names_with_accents(data):
     (data / "a/cat").rename(data / "a/caf\u00e9")
     (data / "a.txt").write_text("a/cafe\u0301/cat0.png cafe\u0301\na/dog/dog0.png dog")
     assert read_problem([data / "a.txt"], data / "t", False).classes == ["caf\u00e9", "dog"]
+
+
+def numbered_list(data, name, first=0, **changed):
+    lines = [
+        f"{name}/{label}/{stem}.png {changed.get(stem, first + list(ANIMALS).index(label))}\n"
+        for stem, label in TRUTH.items()
+    ]
+    (data / f"{name}.txt").write_text("".join(lines))
+    return data / f"{name}.txt"
+
+
+@pytest.mark.parametrize("word", ["O", "cat", "1x", "todo"])
+def test_a_stray_word_among_class_numbers(data, word):
+    sources = [numbered_list(data, "a", cat2=word), numbered_list(data, "b")]
+    with pytest.raises(InputError, match=f"cat2.png has the label '{word}'"):
+        read_problem(sources, data / "t", False)
+    target = numbered_list(data, "t", first=1, cat2=word)
+    labels = by_stem(read_problem(sources[1:], target, False).target)
+    assert labels | {"cat2": "cat"} == TRUTH
+
+
+def test_a_word_among_numbers_is_a_class_if_it_is_common_or_shared(data):
+    common = numbered_list(data, "a", **{f"fox{n}": "other" for n in range(4)})
+    assert read_problem([common], data / "t", False).classes == ["0", "1", "other"]
+    shared = [numbered_list(data, name, cat2="other") for name in "ab"]
+    assert read_problem(shared, data / "t", False).classes == ["0", "1", "2", "other"]

@@ -1,6 +1,7 @@
 """Match classes between domains by name."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from s3dalc.data.domain import Domain
 from s3dalc.data.labels import label_keys, name_key, real_classes, shared_type, without_missing
-from s3dalc.data.numbering import settle_numbers, translate_target
+from s3dalc.data.numbering import settle_numbers, stray_words, translate_target
 from s3dalc.errors import InputError, listed
 
 MAX_CLASSES = 20_000
@@ -22,6 +23,7 @@ def settle_labels(
     """Give every domain the same names for the same classes. Refuse what could mean two things."""
     real = real_classes(sources)
     checked = [_checked(_unwrapped(source, real), real) for source in sources]
+    _refuse_stray_words(checked)
     named, numbering = settle_numbers(checked)
     if not _connected(named):
         examples = "; ".join(f"{s.origin}: {listed(sorted(set(s.labels)), 3)}" for s in named)
@@ -81,6 +83,18 @@ def _checked(source: Domain, classes: set[str]) -> Domain:
                 "case, spaces, _, - or zeros. Merge them, or rename one."
             )
     return source
+
+
+def _refuse_stray_words(sources: Sequence[Domain]) -> None:
+    """A rare word among class numbers is a class only if another source has it too."""
+    uses = Counter(key for source in sources for key in label_keys(source))
+    for source in sources:
+        for word in (word for word in stray_words(source) if uses[name_key(word)] == 1):
+            raise InputError(
+                f"source {source.origin} numbers its classes, but item "
+                f"{source.paths[source.labels.index(word)]} has the label {word[:80]!r}. Correct "
+                "it; if it is a class of its own, give it a number."
+            )
 
 
 def class_names(sources: Sequence[Domain]) -> list[str]:

@@ -1,6 +1,7 @@
 """Lists number their classes, and not always alike. The images' folders show what is meant."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from s3dalc.errors import InputError, listed
 FOLDER_LEVELS = 3  # above the file, as in cat/images/1.jpg
 # The share of rows whose folder must follow their number.
 SHARE_TO_SUSPECT, SHARE_TO_TRUST = 2 / 3, 0.9
+STRAY_SHARE = 0.1  # of an average class's rows
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,20 @@ class Numbering:
 
 
 def is_numbered(domain: Domain) -> bool:
-    return domain.labelled and all(key.isdecimal() for key in label_keys(domain))
+    all_numbers = domain.labelled and all(key.isdecimal() for key in label_keys(domain))
+    return all_numbers or bool(stray_words(domain))
+
+
+def stray_words(domain: Domain) -> list[str]:
+    """The few labels that are not numbers in a column of class numbers, such as a letter O."""
+    counts = Counter(filter(None, domain.labels))
+    words = [label for label in counts if not re.fullmatch(r"-?[\d.]+", name_key(label))]
+    numbers, rows = len(counts) - len(words), sum(counts[word] for word in words)
+    if domain.labels_from == "folders" or numbers < 2:
+        return []
+    usual = (counts.total() - rows) / numbers
+    is_rare = rows <= STRAY_SHARE * usual or len(words) == rows < min(numbers, usual)
+    return sorted(words) if is_rare else []
 
 
 def pair_with_folders(domain: Domain) -> Pairing:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from s3dalc.data import index
 from s3dalc.data.domain import Domain
 from s3dalc.data.images import UnreadableError, digest, open_image, read_file
-from s3dalc.errors import InputError
+from s3dalc.errors import InputError, listed
 
 CHUNK = 512
 CAMERA_DEPTHS = (8, 10, 12, 14)  # the bits that cameras and scanners put in 16-bit files
@@ -24,7 +24,7 @@ def scan(domain: Domain, bit_depth: int | None = None) -> tuple[Domain, dict[str
     good = {row: item for row, item in enumerate(found) if not isinstance(item, str)}
     problems = {domain.paths[row]: why for row, why in enumerate(found) if isinstance(why, str)}
     if bit_depth is None:
-        _require_full_range(domain, max((brightest for _, brightest in good.values()), default=0))
+        _require_full_range({domain.paths[row]: item[1] for row, item in good.items()})
     readable = replace(domain.keep(list(good)), digests=[value for value, _ in good.values()])
     return readable, domain.bad_lines | problems
 
@@ -53,13 +53,15 @@ def describe_skipped(problems: dict[str, str]) -> list[str]:
     return [f"Unreadable: {path}: {why}" for path, why in problems.items()]
 
 
-def _require_full_range(domain: Domain, brightest: int) -> None:
+def _require_full_range(brightest: dict[str, int]) -> None:
     """No file says whether it is dark or has fewer bits, and a guess would change the picture."""
-    if bits := next((bits for bits in CAMERA_DEPTHS if 1 < brightest < 2**bits), None):
+    if dim := [path for path, value in brightest.items() if 1 < value < 2 ** CAMERA_DEPTHS[-1]]:
+        most = max(brightest[path] for path in dim)
+        bits = next(bits for bits in CAMERA_DEPTHS if most < 2**bits)
         raise InputError(
-            f"the 16-bit images of {domain.origin} use only {bits} of their bits, and would be "
-            f"read as nearly black. Set bit_depth={bits} if they come from a {bits}-bit device, "
-            "or bit_depth=16 if they really are dark."
+            f"{len(dim):,} 16-bit image(s) use only {bits} of their bits, and would be read as "
+            f"nearly black: {listed(dim, 3)}. Set bit_depth={bits} if they come from a {bits}-bit "
+            "device, or bit_depth=16 if they really are dark."
         )
 
 
