@@ -24,16 +24,16 @@ test: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
 # `dvc exp show` without the unchanged parameters and the file hashes.
 exps: install
-	$(VENV)/bin/dvc exp show --only-changed --keep '^(warmup|s3dalc.*)$$' --drop '.*/|datasets'
+	$(VENV)/bin/dvc exp show --only-changed --keep '^(warmup|s3dalc.*)$$' --drop '.*/|datasets|stages'
 
 PORT ?= 5000
 ui: install
-	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(VENV)/bin/mlflow ui \
-		--backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port $(PORT) --workers 1
+	@$(VENV)/bin/python -m s3dalc.tracking.ui $(PORT)
 
 bench: install
 	$(VENV)/bin/python -m benchmarks $(ARGS)

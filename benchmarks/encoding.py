@@ -15,21 +15,23 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import plain
 from benchmarks.fixtures import write_photos
 from benchmarks.measure import in_fresh_process, matmul_rate, require_same, versus
+from s3dalc.backbones.backbone import load_backbone
+from s3dalc.backbones.weights import identify
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.core.process import own_process
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
-from s3dalc.extractor import build_extractor
-from s3dalc.hardware import pick_hardware
-from s3dalc.weights import identify
 
 BACKBONES = ("vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k")
 PHOTOS = {"small": ((500, 375), 256), "12-megapixel": ((4000, 3000), 64)}
 
 
 def ours(backbone: str, paths: list[str], scratch: Path) -> Callable[[], Any]:
+    own_process()  # as the command and the pipeline do
     os.environ["S3DALC_STORE"] = mkdtemp(dir=scratch)
-    extractor = build_extractor(identify(backbone, None), "none", pick_hardware())
-    extractor.width(read_domain(paths))
-    return lambda: np.asarray(extractor.inputs(scan(read_domain(paths))[0]))
+    loaded = load_backbone(identify(backbone, None), "none", pick_hardware())
+    loaded.width(read_domain(paths))
+    return lambda: np.asarray(loaded.inputs(scan(read_domain(paths))[0]))
 
 
 def baseline(backbone: str, paths: list[str]) -> Callable[[], Any]:

@@ -81,7 +81,7 @@ def versus(ours: Timing, baseline: Timing) -> str:
 def _prepare_products() -> Callable[[], float]:
     import torch
 
-    from s3dalc.hardware import pick_hardware
+    from s3dalc.core.hardware import pick_hardware
 
     device = pick_hardware().device
     side = 2048 if device.type == "cpu" else 8192
@@ -104,7 +104,7 @@ def matmul_rate() -> float:
 def describe_machine() -> str:
     import torch
 
-    from s3dalc.hardware import cores, pick_hardware
+    from s3dalc.core.hardware import cores, pick_hardware
 
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torchvision import transforms
 
-from s3dalc.hardware import cores, pick_hardware
+from s3dalc.core.hardware import cores, pick_hardware
 
 SIDE = 224
 RESIZE = transforms.Resize((SIDE, SIDE), transforms.InterpolationMode.BICUBIC)

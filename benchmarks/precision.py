@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.suite import Labelled, suite, tasks
 from s3dalc import S3DALC
-from s3dalc.hardware import pick_hardware
+from s3dalc.core.hardware import pick_hardware
 
 SEEDS = range(50)  # with ten, chance moves Digits by half a point
 

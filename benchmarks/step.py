@@ -13,17 +13,19 @@ from torchvision import transforms
 from benchmarks import plain
 from benchmarks.fixtures import write_photos
 from benchmarks.measure import in_fresh_process, require_same, versus
+from s3dalc.backbones.backbone import choose_backbone
+from s3dalc.core.hardware import cores, pick_hardware
+from s3dalc.core.process import keep_freed_memory, own_process
 from s3dalc.data.reading import read_domain
+from s3dalc.data.rows import in_given_order
 from s3dalc.data.scan import scan
-from s3dalc.extractor import choose_extractor
-from s3dalc.hardware import cores, keep_freed_memory, pick_hardware
-from s3dalc.methods.s3dalc import S3dalc
-from s3dalc.model import Shape, make_neck
-from s3dalc.settings import resolve
-from s3dalc.task import Source, Task, in_given_order
-from s3dalc.training.batches import draw_batches
-from s3dalc.training.loop import Phase, prepare_steps
-from s3dalc.training.phases import new_model
+from s3dalc.learning.checkpoint import Progress
+from s3dalc.learning.loop import Phase, prepare, round_batches
+from s3dalc.learning.methods.s3dalc import S3dalc
+from s3dalc.learning.model import Shape, make_neck
+from s3dalc.learning.phases import new_model
+from s3dalc.learning.registry import resolve
+from s3dalc.learning.task import Source, Task
 
 BACKBONE, BATCH, CLASSES, CHECKED_IMAGES = "resnet50.tv_in1k", 31, 31, 6
 SEVEN = [
@@ -40,17 +42,20 @@ SEVEN = [
 def _set_up(paths: list[str]) -> tuple[S3dalc, Task]:
     """Both sides start from this network. Augmentation is random, so they are compared without."""
     hardware, domain = pick_hardware(), scan(read_domain(paths))[0]
-    settings = resolve({"recipe": "paper", "backbone": BACKBONE, "batch_size": BATCH, "dropout": 0})
-    extractor = choose_extractor(settings, domain, hardware)
-    rows, labels = in_given_order(extractor.inputs(domain)), torch.arange(len(paths)) % CLASSES
+    settings: Any = resolve(
+        {"recipe": "paper", "backbone": BACKBONE, "batch_size": BATCH, "dropout": 0}
+    )
+    loaded = choose_backbone(settings, domain, hardware)
+    rows, labels = in_given_order(loaded.inputs(domain)), torch.arange(len(paths)) % CLASSES
     task = Task([Source(rows, labels)] * 2, rows, CLASSES).to(hardware.device)
-    model = new_model(settings, task, extractor.top, extractor.width(domain), hardware)
-    method = S3dalc(model, task, [settings]).to(hardware.device).train()
-    method.pseudo_labels[0] = labels
+    model = new_model(settings, task, loaded.top, loaded.width(domain), hardware)
+    method = S3dalc(model, task, settings).to(hardware.device).train()
+    method.pseudo_labels[:] = labels
     return method, task
 
 
 def ours(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
+    own_process()
     keep_freed_memory()
     method, task = _set_up(paths)
     device = method.model.hardware.device
@@ -58,11 +63,9 @@ def ours(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
         features = method.model.features(
             next(task.target.keep(slice(CHECKED_IMAGES)).chunks()).to(device)
         )
-    take_step, _ = prepare_steps(method, Phase("", method.settings.adapt_steps, 1, 1))
-    batches = draw_batches(
-        task.sources, task.target, None, [0], (untimed + steps, BATCH), 0, device
-    )
-    return _timed_part(lambda: take_step(next(batches)).sum(), untimed, steps, features)
+    prepare(method, Phase("", method.settings.adapt_steps, 1, 1))
+    batches = round_batches(method, Progress(round_end=untimed + steps))
+    return _timed_part(lambda: method.step(next(batches)).sum(), untimed, steps, features)
 
 
 def baseline(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:

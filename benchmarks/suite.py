@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.measure import CHECKOUT
+from s3dalc.backbones.backbone import choose_backbone
+from s3dalc.config.datasets import find_dataset
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data.catalogue.fetch import fetch
+from s3dalc.data.catalogue.layout import read_contents
 from s3dalc.data.classes import label_numbers
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.fetch import fetch
-from s3dalc.datasets.layout import read_contents
-from s3dalc.extractor import choose_extractor
-from s3dalc.hardware import pick_hardware
-from s3dalc.settings import resolve
+from s3dalc.learning.registry import resolve
 
 Labelled = tuple[np.ndarray, np.ndarray]
 
@@ -24,11 +24,9 @@ def suite(options: Namespace, precision: str = "auto") -> Iterator[tuple[str, li
             continue
         dataset = find_dataset(name, CHECKOUT / "datasets")
         contents = read_contents(dataset, fetch(dataset, path), skip_unreadable=False)
-        settings = resolve({}, dataset.defaults)
-        extractor = choose_extractor(
-            settings, contents.domains[0], pick_hardware(precision=precision)
-        )
-        inputs = [np.asarray(extractor.inputs(domain)) for domain in contents.domains]
+        settings = resolve(dataset.defaults)
+        loaded = choose_backbone(settings, contents.domains[0], pick_hardware(precision=precision))
+        inputs = [np.asarray(loaded.inputs(domain)) for domain in contents.domains]
         labels = [label_numbers(domain.labels, contents.classes) for domain in contents.domains]
         yield name, list(zip(inputs, labels, strict=True))
 

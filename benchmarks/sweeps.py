@@ -15,7 +15,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from benchmarks.fixtures import copy_project, write_features
 from benchmarks.measure import command, in_fresh_process, require_same, versus
-from s3dalc import equations
+from s3dalc.learning import equations
 
 SIZES, CLASSES, WIDTH, SEEDS, STEPS, BATCH = (2000, 1000, 1500), 31, 384, [0, 1, 2], 300, 32
 TARGETS = (1, 2)

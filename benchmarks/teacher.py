@@ -12,10 +12,11 @@ import torch
 
 from benchmarks.suite import Labelled, suite, tasks
 from s3dalc import S3DALC
-from s3dalc.methods import neighbours, s3dalc_plus, teacher
+from s3dalc.data.rows import content_ranks
+from s3dalc.learning.methods import s3dalc_plus
+from s3dalc.learning.methods.s3dalc_plus import neighbours, teacher
 from s3dalc.study.plan import SHIFTS
 from s3dalc.study.shifts import shifted_rows
-from s3dalc.task import in_content_order
 
 SEED = 0
 left_out_cosines = teacher.left_out_cosines
@@ -43,7 +44,7 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
     scores = defaultdict(list)
     for _, domains in suite(options):
         for sources, (x, y) in tasks(domains):
-            order = in_content_order(torch.from_numpy(x)).order.numpy()
+            order = content_ranks(torch.from_numpy(x), []).argsort(kind="stable")
             for rows in [order, *(order[shifted_rows(y[order], s, SEED)] for s in SHIFTS)]:
                 inputs = teacher_inputs(sources, x[rows])
                 guesses = {"the teacher": inputs[2]}

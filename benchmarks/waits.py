@@ -31,7 +31,10 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
         (project / "mlflow.db").unlink()
         python, model = [sys.executable, "-m"], min(project.glob("artifacts/models/*/*plus-seed0"))
         waits: dict[str, list[Any]] = {
-            "logging 96 runs to a new MLflow database": [*python, "stages.track"],
+            "logging 96 runs, with their files, to a new MLflow database": [
+                *python,
+                "stages.track",
+            ],
             "dvc repro with nothing to do": ["dvc", "repro"],
             "the report": ["dvc", "repro", "--force", "--single-item", "report"],
             "predict on one image": [*python, "s3dalc", "predict", model, image, "--out", "x.csv"],

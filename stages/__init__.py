@@ -12,6 +12,6 @@ WORKSPACE = Path(os.environ.get("DVC_ROOT", CHECKOUT)).absolute()
 sys.path.insert(0, str(CHECKOUT / "src"))
 os.environ.setdefault("S3DALC_STORE", str(WORKSPACE / ".store"))
 
-from s3dalc.startup import collect_less_often  # noqa: E402
+from s3dalc.core.process import own_process  # noqa: E402
 
-collect_less_often()
+own_process()

@@ -1,20 +1,19 @@
 """Encode every image once, up to the backbone's cut."""
 
-from s3dalc.datasets.fetch import fetch
-from s3dalc.datasets.layout import read_contents
-from s3dalc.study.experiment import Experiment
-from s3dalc.study.features import write_features
-from stages.common import ARTIFACTS, run_stage, spread_over_ranks
+from s3dalc.backbones.packed import pack
+from s3dalc.config.experiment import Experiment
+from s3dalc.core.errors import InputError
+from s3dalc.data.catalogue.manifest import Manifest, describe
+from stages.common import ARTIFACTS, read_dataset, run_stage, spread_over_ranks
 
 
 def features(experiment: Experiment) -> None:
     spread_over_ranks("stages.features", experiment)
-    settings = experiment.settings()
-    folders = fetch(experiment.dataset, experiment.grid.data_path)
-    contents = read_contents(
-        experiment.dataset, folders, settings.skip_unreadable, settings.bit_depth
-    )
-    write_features(contents, settings, ARTIFACTS)
+    contents, recorded = read_dataset(experiment), Manifest.read(ARTIFACTS.manifest)
+    found = describe(experiment.dataset, contents, downloaded=False)
+    if (found.domains, found.holdouts) != (recorded.domains, recorded.holdouts):
+        raise InputError("the data has changed since the download stage. Run the command again.")
+    pack(contents, experiment.settings, ARTIFACTS.features)
 
 
 if __name__ == "__main__":

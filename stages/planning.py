@@ -1,27 +1,32 @@
-"""What the stages after `features` share: the plan, the runner and the tracker."""
+"""What the two stages that train share."""
 
-from s3dalc.datasets.fetch import fetch
-from s3dalc.datasets.layout import read_contents
-from s3dalc.files import read_json
-from s3dalc.methods import METHODS
-from s3dalc.study.experiment import Experiment
-from s3dalc.study.plan import Plan, make_plan
-from s3dalc.study.runner import Runner
-from s3dalc.study.tracking import Tracker
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from s3dalc.backbones.index import FeatureIndex
+from s3dalc.config.experiment import Experiment
+from s3dalc.core import distributed
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data.catalogue.manifest import Manifest
+from s3dalc.learning.registry import check_methods
+from s3dalc.study.jobs import Jobs
+from s3dalc.study.plan import Plan
+from s3dalc.tracking.entries import Entries
+from s3dalc.tracking.tracker import Tracker
 from stages import WORKSPACE
-from stages.common import ARTIFACTS
+from stages.common import ARTIFACTS, blaming_params, read_dataset, spread_over_ranks
 
 
-def plan_and_runner(experiment: Experiment) -> tuple[Plan, Runner]:
-    manifest, features = read_json(ARTIFACTS.manifest), read_json(ARTIFACTS.features)
-    plan, grid = make_plan(experiment, manifest, features), experiment.grid
-    tracked = frozenset(run.key for row, run in plan.cells if row in METHODS)
-    image_root = None
-    if not features["cached"]:
-        folders = fetch(experiment.dataset, grid.data_path)
-        bit_depth = experiment.settings().bit_depth
-        image_root = read_contents(experiment.dataset, folders, True, bit_depth).root
-    tracker = Tracker(WORKSPACE, manifest, features, tracked)
-    return plan, Runner(
-        ARTIFACTS, image_root, tracker, features["device"], grid.workers, grid.ranks
-    )
+@contextmanager
+def planned(module: str, experiment: Experiment) -> Iterator[tuple[Plan, Jobs]]:
+    with blaming_params():
+        check_methods(experiment)
+    spread_over_ranks(module, experiment)
+    manifest, features = Manifest.read(ARTIFACTS.manifest), FeatureIndex.read(ARTIFACTS.features)
+    plan = Plan(experiment, manifest, features)
+    live = frozenset(run.key for run in plan.method_runs())
+    tracker = Tracker(WORKSPACE, Entries(manifest, features, plan.differences), live)
+    hardware = pick_hardware(experiment.settings.device, experiment.settings.precision)
+    image_root = None if features.cached else read_dataset(experiment).root
+    with distributed.process_group(hardware.device):
+        yield plan, Jobs(ARTIFACTS, manifest, features, hardware, image_root, tracker.log_progress)

@@ -1,26 +1,33 @@
-"""Log new runs to MLflow and copy the report to reports/.
+"""Copy the report to reports/, and log new runs to MLflow.
 
 It always runs, because a stage that DVC restores from its run cache does not execute.
 """
 
-from pathlib import Path
+import os
 
-from s3dalc.files import read_json
-from s3dalc.methods import METHODS
+from s3dalc.backbones.index import FeatureIndex
+from s3dalc.config.experiment import Experiment
+from s3dalc.core.errors import printable
+from s3dalc.core.files import read_json
+from s3dalc.data.catalogue.manifest import Manifest
 from s3dalc.report.shelf import report_folder, shelve
-from s3dalc.study.experiment import Experiment
-from s3dalc.study.tracking import Tracker
-from stages import WORKSPACE
+from s3dalc.tracking.entries import Entries
+from s3dalc.tracking.tracker import Tracker
+from stages import CHECKOUT, WORKSPACE
 from stages.common import ARTIFACTS, run_stage
 
 
 def track(experiment: Experiment) -> None:
-    manifest, results = read_json(ARTIFACTS.manifest), read_json(ARTIFACTS.results)
-    folder = report_folder(Path("reports"), experiment, manifest)
+    manifest, results = Manifest.read(ARTIFACTS.manifest), read_json(ARTIFACTS.results)
+    differences = results["differences"]
+    if not CHECKOUT.samefile(WORKSPACE):  # a copy may run other code, and must replace no report
+        differences = differences | {"exp": os.environ.get("DVC_EXP_NAME", "temp")}
+    folder = report_folder(WORKSPACE / "reports", experiment.dataset, manifest.name, differences)
     shelve(ARTIFACTS.report, folder)
-    runs = [results["runs"][cell["run"]] for cell in results["cells"] if cell["row"] in METHODS]
-    logged = Tracker(WORKSPACE, manifest, read_json(ARTIFACTS.features)).log(runs)
-    print(f"Logged {logged} new runs to MLflow (make ui). The report is {folder / 'README.md'}")
+    print(printable(f"The report is {folder.relative_to(WORKSPACE) / 'README.md'}"), flush=True)
+    entries = Entries(manifest, FeatureIndex.read(ARTIFACTS.features), results["differences"])
+    logged = Tracker(WORKSPACE, entries).log_study(results, ARTIFACTS)
+    print(f"Logged {logged} new runs and summaries to MLflow. `make ui` shows them.")
 
 
 if __name__ == "__main__":

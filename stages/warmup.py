@@ -1,18 +1,18 @@
 """Train on the sources alone, once for each task, seed and layout of heads."""
 
-from s3dalc.study.experiment import Experiment
+from s3dalc.config.experiment import Experiment
+from s3dalc.core import distributed
 from s3dalc.study.results import publish_warmups
-from s3dalc.study.runner import due_warmups
-from stages.common import ARTIFACTS, is_first_rank, run_stage, spread_over_ranks
-from stages.planning import plan_and_runner
+from s3dalc.study.runner import train_warmups
+from stages.common import ARTIFACTS, run_stage
+from stages.planning import planned
 
 
 def warmup(experiment: Experiment) -> None:
-    spread_over_ranks("stages.warmup", experiment)
-    plan, runner = plan_and_runner(experiment)
-    runner.train("jobs:train_warmup", due_warmups(plan))
-    if is_first_rank():
-        publish_warmups(plan, ARTIFACTS)
+    with planned("stages.warmup", experiment) as (plan, jobs):
+        train_warmups(plan, jobs)
+        if not distributed.rank():
+            publish_warmups(plan, ARTIFACTS)
 
 
 if __name__ == "__main__":

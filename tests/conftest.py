@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from helpers import cli, fit_arguments, write_domains
-from s3dalc import retry
+from s3dalc.core import retry
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 

@@ -9,11 +9,12 @@ import torch
 from PIL import Image
 from torch import nn
 
-from s3dalc.hardware import pick_hardware
-from s3dalc.settings import resolve
-from s3dalc.task import Source, Task, in_given_order
-from s3dalc.training.checkpoint import Checkpoint
-from s3dalc.training.phases import new_model, warm_up
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data.rows import Rows, content_ranks, in_given_order
+from s3dalc.learning.checkpoint import Checkpoint
+from s3dalc.learning.phases import adapt, new_model, warm_up
+from s3dalc.learning.registry import resolve
+from s3dalc.learning.task import Source, Task
 
 ROOT = Path(__file__).parents[1]
 COLOURS = {"red fox": (200, 50, 40), "green_frog": (50, 190, 60), "blue-jay": (40, 60, 200)}
@@ -44,10 +45,19 @@ def blobs(classes=4, width=64, rows=240, shares=None, shift=0.5, spread=0.5, dom
     return made
 
 
+def source_of(x, y):
+    order = torch.from_numpy(content_ranks(x, []).argsort())
+    return Source(Rows(x, order), y[order])
+
+
+def adapted(model, task, settings, checkpoint=NO_CHECKPOINT, observe=lambda _: None):
+    return adapt(model, task, [settings], checkpoint, observe)[0]
+
+
 def warmed_up(data, **given):
     *sources, (x, _) = data
     classes = int(max(y.max() for _, y in sources)) + 1
-    labelled = [Source.of(torch.from_numpy(x), torch.from_numpy(y)) for x, y in sources]
+    labelled = [source_of(*map(torch.from_numpy, source)) for source in sources]
     task = Task(labelled, in_given_order(torch.from_numpy(x)), classes)
     settings = resolve({"warmup_steps": 60, "adapt_steps": 40, **given})
     settings = settings.sized([len(s.rows) for s in labelled], len(x), classes, x.shape[1])

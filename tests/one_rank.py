@@ -6,10 +6,9 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from helpers import NO_CHECKPOINT, blobs, warmed_up
-from s3dalc import distributed
-from s3dalc.training.optimiser import Adam
-from s3dalc.training.phases import adapt
+from helpers import adapted, blobs, warmed_up
+from s3dalc.core import distributed
+from s3dalc.learning.optimiser import Adam
 
 # An odd batch, so that the ranks' shares differ.
 model, task, settings = warmed_up(blobs(rows=101), method="s3dalc", batch_size=7, adapt_steps=10)
@@ -25,7 +24,7 @@ def record_then_step(optimiser):
 
 Adam.step = record_then_step
 with distributed.process_group(torch.device("cpu")):
-    _, rounds = adapt(model, task, [settings], NO_CHECKPOINT)
+    _, rounds = adapted(model, task, settings)
     for name in ("source_weights", "thresholds", "pseudo_labels"):
         recorded[name] = torch.stack([record[name] for record in rounds])
     save_file(recorded, f"{sys.argv[1]}{distributed.rank()}")

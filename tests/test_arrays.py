@@ -14,8 +14,8 @@ from sklearn.datasets import load_breast_cancer
 
 from helpers import blobs, cli
 from s3dalc import S3DALC, InputError
-from s3dalc.data.reading import read_problem
-from s3dalc.scaling import KNEE, SLACK, Standardise
+from s3dalc.data.reading import read_domains
+from s3dalc.learning.scaling import KNEE, SLACK, Standardise
 
 SHORT = {"warmup_steps": 60, "adapt_steps": 20}
 X = np.arange(18.0).reshape(6, 3)
@@ -39,10 +39,10 @@ WITH_A_GAP = {
 
 @pytest.mark.parametrize("form", WITH_A_GAP)
 def test_a_missing_label_is_missing(form):
-    problem = read_problem([(X, Y)], (X + 1, WITH_A_GAP[form]), False)
-    assert problem.target.labels == ["0", "1", "2", "0", "1", ""]
+    given = read_domains([(X, Y)], (X + 1, WITH_A_GAP[form]), False)
+    assert given.target.labels == ["0", "1", "2", "0", "1", ""]
     with pytest.raises(InputError, match="items with no class: 5"):
-        read_problem([(X, WITH_A_GAP[form])], X + 1, False)
+        read_domains([(X, WITH_A_GAP[form])], X + 1, False)
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_a_missing_label_is_missing(form):
 )
 def test_these_stay_classes(classes):
     y = (classes * 3)[:6]
-    problem = read_problem([(X, y)], (X + 1, y), False)
-    assert problem.classes == list(map(str, classes))
-    assert all(problem.target.labels)
+    given = read_domains([(X, y)], (X + 1, y), False)
+    assert given.classes == list(map(str, classes))
+    assert all(given.target.labels)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_score_leaves_missing_labels_out():
 )
 def test_unusual_arrays_get_an_error_that_names_their_source(source):
     with pytest.raises(InputError, match="source 1"):
-        read_problem([source], X, False)
+        read_domains([source], X, False)
 
 
 def test_any_damage_to_a_compressed_npz_is_an_error(tmp_path):
@@ -113,7 +113,7 @@ def test_any_damage_to_a_compressed_npz_is_an_error(tmp_path):
     for at in range(0, len(content), 2):
         (tmp_path / "a.npz").write_bytes(content[:at] + b"\xff\xff" + content[at + 2 :])
         try:
-            (source,) = read_problem([tmp_path / "a.npz"], X + 1, False).sources
+            (source,) = read_domains([tmp_path / "a.npz"], X + 1, False).sources
         except InputError:
             errors += 1
         else:

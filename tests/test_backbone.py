@@ -12,15 +12,16 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.testing import assert_close
 
-from s3dalc import S3DALC, InputError, task
-from s3dalc.backbone import Normalise, load_backbone
+from s3dalc import S3DALC, InputError
+from s3dalc.backbones.backbone import load_backbone
+from s3dalc.backbones.cut import Normalise, cut_network
+from s3dalc.backbones.weights import identify
+from s3dalc.backbones.winograd import WinogradConv, use_winograd
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data import rows
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
-from s3dalc.export import export_onnx
-from s3dalc.extractor import build_extractor
-from s3dalc.hardware import pick_hardware
-from s3dalc.weights import identify
-from s3dalc.winograd import WinogradConv, use_winograd
+from s3dalc.run.export import export_onnx
 
 
 def randomised(name, folder):
@@ -43,11 +44,11 @@ def test_any_cut_computes_what_timm_does(tmp_path, name, cuts):
     pixels = torch.randint(256, (2, 160, 160, 3), dtype=torch.uint8)
     expected = as_timm_computes(net, pixels, net.pretrained_cfg)
     for trainable in ("none", "all", *cuts):
-        frozen, top = load_backbone(identify(file, 160), trainable)
+        frozen, top = cut_network(identify(file, 160), trainable)
         assert_close(top(frozen(pixels)), expected, atol=1e-4, rtol=1e-4)
         assert bool(list(top.parameters())) == (trainable != "none")
     with pytest.raises(InputError, match="choose none"):
-        load_backbone(identify(file, 160), 99)
+        cut_network(identify(file, 160), 99)
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_convnext"])
@@ -55,7 +56,7 @@ def test_bf16_gives_nearly_the_same_features(tmp_path, name):
     spec = identify(randomised(name, tmp_path)[1], 32)
     pixels = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
     exact, fast = (
-        build_extractor(spec, "none", pick_hardware("cpu", precision)).encoder.encode(pixels)
+        load_backbone(spec, "none", pick_hardware("cpu", precision)).encoder.encode(pixels)
         for precision in ("fp32", "bf16")
     )
     assert 0 < (exact - fast).norm() < 0.05 * exact.norm()
@@ -64,9 +65,9 @@ def test_bf16_gives_nearly_the_same_features(tmp_path, name):
 def test_the_stem_is_exact_under_bf16(tmp_path):
     spec = identify(randomised("test_resnet", tmp_path)[1], 32)
     pixels = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
-    every_block = len(load_backbone(spec, "none")[0]) - 2
+    every_block = len(cut_network(spec, "none")[0]) - 2
     exact, fast = (
-        build_extractor(spec, every_block, pick_hardware("cpu", precision)).encoder.encode(pixels)
+        load_backbone(spec, every_block, pick_hardware("cpu", precision)).encoder.encode(pixels)
         for precision in ("fp32", "bf16")
     )
     assert torch.equal(exact, fast)
@@ -76,7 +77,7 @@ def test_a_file_of_any_name_is_known_by_its_shapes(tmp_path):
     torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "mine.pth")
     spec = identify(str(tmp_path / "mine.pth"), 32)
     assert spec.architecture == "resnet18"
-    assert load_backbone(spec, "none")[0](torch.zeros(1, 32, 32, 3)).shape == (1, 512)
+    assert cut_network(spec, "none")[0](torch.zeros(1, 32, 32, 3)).shape == (1, 512)
 
 
 def test_a_file_named_for_its_network_needs_no_config(tmp_path):
@@ -92,7 +93,7 @@ def test_bad_backbones(tmp_path, weights):
         identify("gone.safetensors", None)
     wrong = shutil.copy(weights["vit"], tmp_path / "resnet18.safetensors")
     with pytest.raises(InputError, match="cannot load"):
-        load_backbone(identify(str(wrong), None), "none")
+        cut_network(identify(str(wrong), None), "none")
 
 
 def test_a_deeper_network_is_refused_but_a_spare_head_is_not(tmp_path):
@@ -101,9 +102,7 @@ def test_a_deeper_network_is_refused_but_a_spare_head_is_not(tmp_path):
     with pytest.raises(InputError, match="more blocks"):
         identify(str(file), 32)
     save_file(timm.create_model("resnet18").state_dict() | {"head.0.weight": torch.ones(3)}, file)
-    assert (
-        load_backbone(identify(str(file), 32), "none")[0](torch.zeros(1, 32, 32, 3)).numel() == 512
-    )
+    assert cut_network(identify(str(file), 32), "none")[0](torch.zeros(1, 32, 32, 3)).numel() == 512
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -123,8 +122,8 @@ def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp
     short = {"image_size": 96, "precision": "fp32", "warmup_steps": 2, "adapt_steps": 2}
     model = S3DALC(backbone=file, device="cpu", **short).fit([domains / "a"], domains / "t")
     encoder, pixels = (
-        model.classifier_.extractor.encoder,
-        task.ImageFiles(model.paths_, [], 96).index_select(0, torch.arange(24)),
+        model.classifier_.backbone.encoder,
+        rows.ImageFiles(model.paths_, [], 96).index_select(0, torch.arange(24)),
     )
     assert any(isinstance(layer, WinogradConv) for layer in encoder.frozen.modules())
     expected = net(Normalise(net.pretrained_cfg)(pixels))
@@ -136,13 +135,13 @@ def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp
 
 
 def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
-    decoded, load = [], task.load_pixels
-    monkeypatch.setattr(task, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
-    extractor = build_extractor(identify(weights["resnet"], 32), "none", pick_hardware("cpu"))
+    decoded, load = [], rows.load_pixels
+    monkeypatch.setattr(rows, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
+    loaded = load_backbone(identify(weights["resnet"], 32), "none", pick_hardware("cpu"))
 
     def encode():
         decoded.clear()
-        return extractor.inputs(scan(read_domain(domains / "a"))[0]), len(decoded)
+        return loaded.inputs(scan(read_domain(domains / "a"))[0]), len(decoded)
 
     first, count = encode()
     assert count == 24
@@ -168,7 +167,7 @@ def test_a_distilled_deit_keeps_both_tokens(tmp_path):
     net, file = randomised("deit_tiny_distilled_patch16_224", tmp_path)
     pixels = torch.randint(256, (1, 224, 224, 3), dtype=torch.uint8)
     for trainable in ("none", 1, "all"):
-        frozen, top = load_backbone(identify(file, 224), trainable)
+        frozen, top = cut_network(identify(file, 224), trainable)
         expected = as_timm_computes(net, pixels, net.pretrained_cfg)
         assert_close(top(frozen(pixels)), expected, atol=1e-4, rtol=1e-4)
 
@@ -190,7 +189,7 @@ def test_a_vit_with_no_tag_is_not_normalised_by_a_guess(tmp_path):
         config = {"architecture": "vit_small_patch16_224", "pretrained_cfg": details}
         (tmp_path / "config.json").write_text(json.dumps(config))
         file = shutil.move(file, tmp_path / f"{name}.safetensors")
-        frozen = load_backbone(identify(str(file), 224), "none")[0]
+        frozen = cut_network(identify(str(file), 224), "none")[0]
         assert_close(
             frozen(pixels), as_timm_computes(net, pixels, statistics), atol=1e-4, rtol=1e-4
         )

@@ -30,7 +30,7 @@ def test_help_answers_without_torch():
 
 
 def test_the_training_core_needs_no_pipeline_package():
-    modules = "s3dalc.training.phases, s3dalc.extractor, s3dalc.fitting, s3dalc.methods.s3dalc_plus"
+    modules = "s3dalc.run.fitting, s3dalc.learning.methods.s3dalc_plus"
     loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
     assert not {"dvc", "mlflow", "pydantic", "sklearn", "joblib", "typer", "matplotlib"} & set(
         loaded

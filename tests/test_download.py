@@ -10,14 +10,15 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import ROOT, write_domains
-from s3dalc import InputError, retry
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.digits import build_digits
-from s3dalc.datasets.download import download
-from s3dalc.datasets.fetch import fetch
-from s3dalc.datasets.layout import read_contents
-from s3dalc.datasets.manifest import describe
-from s3dalc.datasets.unpack import unpack
+from s3dalc import InputError
+from s3dalc.config.datasets import find_dataset
+from s3dalc.core import retry
+from s3dalc.data.catalogue.digits import build_digits
+from s3dalc.data.catalogue.download import download
+from s3dalc.data.catalogue.fetch import fetch
+from s3dalc.data.catalogue.layout import read_contents
+from s3dalc.data.catalogue.manifest import describe
+from s3dalc.data.catalogue.unpack import unpack
 from server import serve
 
 CONTENT = b"x" + random.Random(0).randbytes(500_000)
@@ -90,8 +91,8 @@ def test_an_archive_and_its_folder_give_the_same_record(tmp_path, spelling):
         for path in (archive, str(tmp_path / "top"))
     )
     assert first == second
-    assert list(first["domains"]) == ["Art", "Clipart", "Product", "Real World"]
-    assert first["title"] == "Office-Home (12 images)"
+    assert list(first.domains) == ["Art", "Clipart", "Product", "Real World"]
+    assert first.title == "Office-Home (12 images)"
     assert str(tmp_path) not in str(first)
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from s3dalc.parsing import names_of
-from s3dalc.settings import Settings
-from s3dalc.study.experiment import Grid, split_params
+from s3dalc.config.experiment import Grid, split_params
+from s3dalc.config.parsing import names_of
+from s3dalc.config.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]

@@ -9,12 +9,12 @@ from torch import nn, tensor
 from torch.testing import assert_close
 
 from helpers import ROOT
-from s3dalc import equations
-from s3dalc.hardware import pick_hardware
-from s3dalc.methods.s3dalc import S3dalc
-from s3dalc.model import Model, Shape, View
-from s3dalc.settings import resolve
-from s3dalc.task import Source, Task, in_given_order
+from s3dalc.config.settings import resolve
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data.rows import Source, Task, in_given_order
+from s3dalc.learning import equations
+from s3dalc.learning.methods.s3dalc import S3dalc
+from s3dalc.learning.model import Model, Shape, View
 
 REFERENCE = ROOT / "tests" / "reference" / "authors_code_rounds.json"
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -11,12 +11,12 @@ from PIL import Image
 
 from helpers import COLOURS, ROOT, blobs, cli, fit_arguments, predictions, read_csv, write_domains
 from s3dalc import S3DALC, InputError
+from s3dalc.config.datasets import find_dataset
+from s3dalc.core.sheets import write_csv
+from s3dalc.data.catalogue.layout import read_contents
 from s3dalc.data.labels import name_key
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan_all
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.layout import read_contents
-from s3dalc.sheets import write_csv
 
 
 def pipeline_contents(root, skip=False):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
-from s3dalc import layers
+from s3dalc.learning import layers
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 

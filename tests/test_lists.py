@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, cli, write_domains
 from s3dalc import S3DALC, InputError
+from s3dalc.config.datasets import find_dataset
+from s3dalc.data.catalogue.layout import read_contents
 from s3dalc.data.classes import class_names, label_numbers, settle_labels
 from s3dalc.data.domain import Domain
-from s3dalc.data.reading import read_problem
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.layout import read_contents
+from s3dalc.data.reading import read_domains
 
 ANIMALS = {"cat": (200, 0, 0), "dog": (0, 200, 0), "fox": (0, 0, 200)}
 
@@ -59,7 +59,7 @@ def test_the_tables_of_other_tools(data, name):
     flatten(data / "b", data / "test")
     header, row = TABLES[name]
     (data / name).write_text("\n".join([header, *(row(*item) for item in TRUTH.items())]))
-    (source,) = read_problem([data / name], data / "t", False).sources
+    (source,) = read_domains([data / name], data / "t", False).sources
     assert by_stem(source) == TRUTH
     assert {Path(path).parent.name for path in source.paths} == {"train"}
 
@@ -84,12 +84,12 @@ def test_the_tables_of_other_tools(data, name):
 def test_an_unclear_list_is_refused_with_the_cause(data, text, message):
     (data / "list.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_problem([data / "list.csv"], data / "t", False)
+        read_domains([data / "list.csv"], data / "t", False)
 
 
 def test_a_targets_unread_column_is_named(data):
     (data / "t.csv").write_text("path,breed\nt/cat/cat0.png,cat")
-    target = read_problem([data / "a"], data / "t.csv", False).target
+    target = read_domains([data / "a"], data / "t.csv", False).target
     assert not target.labelled
     assert "breed" in target.notes[0]
 
@@ -101,10 +101,10 @@ def test_a_line_that_names_no_image_can_be_skipped(data, header):
     (data / "a.txt").write_text(header + text.replace(" ", "," if header else " "))
     line = f"a.txt, line {1 + bool(header)}"
     with pytest.raises(InputError, match=f"(?s){line}.*gone.png"):
-        read_problem([data / "a.txt"], data / "t", False)
-    problem = read_problem([data / "a.txt"], data / "t", True)
-    assert by_stem(problem.sources[0]) == TRUTH
-    assert [Path(place).name for place in problem.skipped] == [line, "gone.png"]
+        read_domains([data / "a.txt"], data / "t", False)
+    given = read_domains([data / "a.txt"], data / "t", True)
+    assert by_stem(given.sources[0]) == TRUTH
+    assert [Path(place).name for place in given.skipped] == [line, "gone.png"]
 
 
 def test_paths_and_labels_in_python(data, quick):
@@ -230,7 +230,7 @@ def test_splits_are_never_classes(data, layout):
     assert "named like splits" in cli("check", "--source", data / "split")
     with pytest.raises(InputError, match="named like splits"):
         read_contents(find_dataset(str(data), ROOT / "datasets"), [data], False)
-    assert set(read_problem([data / "b"], data / "split", False).target.labels) <= {"", *ANIMALS}
+    assert set(read_domains([data / "b"], data / "split", False).target.labels) <= {"", *ANIMALS}
 
 
 @pytest.mark.parametrize(
@@ -238,8 +238,8 @@ def test_splits_are_never_classes(data, layout):
 )
 def test_folders_that_only_look_suspect_are_classes(tmp_path, names):
     write_domains(tmp_path, per_class=1, colours=dict(zip(names, ANIMALS.values(), strict=True)))
-    problem = read_problem([tmp_path / "a"], tmp_path / "t", False)
-    assert sorted(problem.classes) == sorted(problem.target.labels) == sorted(names)
+    given = read_domains([tmp_path / "a"], tmp_path / "t", False)
+    assert sorted(given.classes) == sorted(given.target.labels) == sorted(names)
 
 
 @pytest.mark.parametrize("spelling", ["{}.0", "{}.00", "{}.000000000000000000e+00", "0{}"])
@@ -252,7 +252,7 @@ def test_a_number_is_the_same_class_however_it_is_spelt(spelling):
 def test_a_list_from_a_mac_finds_names_with_accents(data):
     (data / "a/cat").rename(data / "a/caf\u00e9")
     (data / "a.txt").write_text("a/cafe\u0301/cat0.png cafe\u0301\na/dog/dog0.png dog")
-    assert read_problem([data / "a.txt"], data / "t", False).classes == ["caf\u00e9", "dog"]
+    assert read_domains([data / "a.txt"], data / "t", False).classes == ["caf\u00e9", "dog"]
 
 
 def numbered_list(data, name, first=0, **changed):
@@ -268,14 +268,14 @@ def numbered_list(data, name, first=0, **changed):
 def test_a_stray_word_among_class_numbers(data, word):
     sources = [numbered_list(data, "a", cat2=word), numbered_list(data, "b")]
     with pytest.raises(InputError, match=f"cat2.png has the label '{word}'"):
-        read_problem(sources, data / "t", False)
+        read_domains(sources, data / "t", False)
     target = numbered_list(data, "t", first=1, cat2=word)
-    labels = by_stem(read_problem(sources[1:], target, False).target)
+    labels = by_stem(read_domains(sources[1:], target, False).target)
     assert labels | {"cat2": "cat"} == TRUTH
 
 
 def test_a_word_among_numbers_is_a_class_if_it_is_common_or_shared(data):
     common = numbered_list(data, "a", **{f"fox{n}": "other" for n in range(4)})
-    assert read_problem([common], data / "t", False).classes == ["0", "1", "other"]
+    assert read_domains([common], data / "t", False).classes == ["0", "1", "other"]
     shared = [numbered_list(data, name, cat2="other") for name in "ab"]
-    assert read_problem(shared, data / "t", False).classes == ["0", "1", "2", "other"]
+    assert read_domains(shared, data / "t", False).classes == ["0", "1", "2", "other"]

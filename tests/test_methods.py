@@ -8,21 +8,24 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from helpers import NO_CHECKPOINT, blobs, warmed_up
+from helpers import NO_CHECKPOINT, adapted, blobs, warmed_up
 from s3dalc import S3DALC
-from s3dalc.methods import METHODS, neighbours, teacher, warmup
-from s3dalc.methods.coral import coral_distance
-from s3dalc.methods.dan import BANDWIDTHS, squared_mmd
-from s3dalc.methods.decision import cluster_labels, information_loss
-from s3dalc.methods.mcd import discrepancy, reverse_gradient
-from s3dalc.methods.simpal import agreed_labels
-from s3dalc.methods.splits import split_rows
-from s3dalc.training.phases import adapt
+from s3dalc.learning.methods import warmup
+from s3dalc.learning.methods.coral import coral_distance
+from s3dalc.learning.methods.dan import squared_mmd
+from s3dalc.learning.methods.decision import cluster_labels, information_loss
+from s3dalc.learning.methods.mcd import discrepancy, reverse_gradient
+from s3dalc.learning.methods.s3dalc_plus import neighbours, teacher
+from s3dalc.learning.methods.s3dalc_plus.splits import split_rows
+from s3dalc.learning.methods.simpal import agreed_labels
+from s3dalc.learning.phases import adapt
+from s3dalc.learning.registry import method_names
 
+BANDWIDTHS = (0.5, 1, 3)
 SHORT = {"warmup_steps": 60, "adapt_steps": 40}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", method_names())
 def test_every_method_learns_and_never_sees_target_labels(method):
     *sources, (x, y) = blobs()
     fits = [
@@ -63,7 +66,7 @@ def test_each_setting_of_the_method_has_an_effect(change):
     data[0] = data[0][0][:50], data[0][1][:50]
     model, task, settings = warmed_up(data, method="s3dalc")
     usual, changed = (
-        adapt(copy.deepcopy(model), task, [chosen], NO_CHECKPOINT)[0].heads.weight
+        adapted(copy.deepcopy(model), task, chosen)[0].heads.weight
         for chosen in (settings, replace(settings, **change))
     )
     assert not torch.equal(usual, changed)
@@ -73,18 +76,18 @@ def test_stacked_runs_equal_runs_on_their_own():
     model, task, settings = warmed_up(blobs(spread=0.25), method="s3dalc")
     changes = [{"tau": 0.3}, {"fixed_threshold": 0.8}, {"weigh_sources": False}, {"phi": "max"}]
     members = [replace(settings, **change) for change in changes]
-    stacked, together = adapt(copy.deepcopy(model), task, members, NO_CHECKPOINT)
-    for index, member in enumerate(members):
-        alone, rounds = adapt(copy.deepcopy(model), task, [member], NO_CHECKPOINT)
-        assert_close(stacked.member(index).state_dict(), alone.state_dict())
-        assert torch.equal(together[-1]["pseudo_labels"][index], rounds[-1]["pseudo_labels"][0])
+    stacked = adapt(copy.deepcopy(model), task, members, NO_CHECKPOINT)
+    for member, (part, together) in zip(members, stacked, strict=True):
+        alone, rounds = adapted(copy.deepcopy(model), task, member)
+        assert_close(part.state_dict(), alone.state_dict())
+        assert torch.equal(together[-1]["pseudo_labels"], rounds[-1]["pseudo_labels"])
 
 
 def test_source_weights_from_a_sample_match_those_from_all_rows(monkeypatch):
     model, task, settings = warmed_up(blobs(rows=4000), method="warmup")
-    exact = adapt(model, task, [settings], NO_CHECKPOINT)[0].source_weights.clone()
+    exact = adapted(model, task, settings)[0].source_weights.clone()
     monkeypatch.setattr(warmup, "ROWS_FOR_WEIGHTS", 2000)
-    sampled = adapt(model, task, [settings], NO_CHECKPOINT)[0].source_weights
+    sampled = adapted(model, task, settings)[0].source_weights
     assert 0 < (sampled - exact).abs().max() < 0.05
 
 
@@ -92,7 +95,7 @@ def test_source_weights_from_a_sample_match_those_from_all_rows(monkeypatch):
 def test_with_nothing_selected_only_the_sources_train(given):
     never = {"method": "s3dalc", "fixed_threshold": 1, "strict_threshold": True}
     model, task, settings = warmed_up(blobs(), **never | given)
-    last = adapt(model, task, [settings], NO_CHECKPOINT)[1][-1]
+    last = adapted(model, task, settings)[1][-1]
     assert (last["pseudo_labels"] == -1).all()
     assert last["target_loss"] == 0 < last["source_loss"]
 
@@ -105,7 +108,7 @@ def test_mmd_matches_its_definition():
         return np.mean([math.exp(-(distance**2) / (scale * width)) for width in BANDWIDTHS])
 
     expected = kernel(1) + kernel(0) - (kernel(3) + kernel(2))
-    assert squared_mmd(source, target).item() == pytest.approx(expected, rel=1e-5)
+    assert squared_mmd(source, target, BANDWIDTHS).item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_coral_compares_covariances_and_ignores_means():
@@ -115,7 +118,7 @@ def test_coral_compares_covariances_and_ignores_means():
 
 
 def test_mcd_discrepancy_and_reversal():
-    assert_close(discrepancy(tensor([[[[0.9, 0.1]], [[0.5, 0.5]]]]).log()), tensor([0.4]))
+    assert_close(discrepancy(tensor([[[0.9, 0.1]], [[0.5, 0.5]]]).log()), tensor(0.4))
     value = tensor(3.0, requires_grad=True)
     result = reverse_gradient(value) ** 2
     result.backward()
@@ -123,17 +126,17 @@ def test_mcd_discrepancy_and_reversal():
 
 
 def test_simpal_needs_every_head_to_agree():
-    votes = tensor([[[0, 1, 2], [0, 1, 1], [0, 2, 2]]])
-    assert agreed_labels(torch.eye(3)[votes]).tolist() == [[0, -1, -1]]
+    votes = tensor([[0, 1, 2], [0, 1, 1], [0, 2, 2]])
+    assert agreed_labels(torch.eye(3)[votes]).tolist() == [0, -1, -1]
 
 
 def test_decision_terms_and_frozen_heads():
-    assert_close(information_loss(50 * torch.eye(2)[None]), tensor([-math.log(2)]))
+    assert_close(information_loss(50 * torch.eye(2)), tensor(-math.log(2)))
     points = tensor([[1.0, 0], [1, 0.1], [1, -0.1], [0, 1], [0.1, 1]])
     assert cluster_labels(points, torch.eye(2)[[0, 0, 1, 1, 1]]).tolist() == [0, 0, 0, 1, 1]
     model, task, settings = warmed_up(blobs(), method="decision")
     heads = model.heads.weight.clone()
-    model, _ = adapt(model, task, [settings], NO_CHECKPOINT)
+    model, _ = adapted(model, task, settings)
     assert torch.equal(model.heads.weight, heads)
     assert_close(model.source_weights.sum(), tensor(2.0))
     assert model.source_weights.std() > 0

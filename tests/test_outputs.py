@@ -15,9 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import ROOT, blobs, cli, fit_arguments, predictions, python, read_csv
-from s3dalc import S3DALC, InputError, fitting, sheets
+from s3dalc import S3DALC, InputError
+from s3dalc.core import sheets
+from s3dalc.learning import loop, phases
 from s3dalc.report import run as run_report
-from s3dalc.training import loop
 from stock_weights import write_stock_weights
 
 FEATURES = ROOT / "tests/format1/features"
@@ -178,15 +179,15 @@ def test_training_survives_a_failure_to_write(
     with monkeypatch.context() as patched:
         patched.setattr(run_report, "write_page", full_disk)
         assert "training is kept" in cli(*fit_arguments(domains, tmp_path / "run", chosen))
-    monkeypatch.setattr(loop, "draw_batches", lambda *_, **__: pytest.fail("it trained again"))
+    monkeypatch.setattr(loop, "round_batches", lambda *_: pytest.fail("it trained again"))
     assert cli(*fit_arguments(domains, tmp_path / "run", chosen)) == ""
     assert predictions(tmp_path / "run") == predictions(tmp_path / "whole")
     assert not list(store.glob("checkpoints/*"))
 
 
 def test_a_target_deleted_during_training_is_still_labelled(tmp_path, domains, quick, monkeypatch):
-    adapt = fitting.adapt
-    monkeypatch.setattr(fitting, "adapt", lambda *a: shutil.rmtree(domains / "t") or adapt(*a))
+    adapt = phases.adapt
+    monkeypatch.setattr(phases, "adapt", lambda *a: shutil.rmtree(domains / "t") or adapt(*a))
     assert cli(*fit_arguments(domains, tmp_path / "run", quick)) == ""
     assert len(predictions(tmp_path / "run")) == 24
 

@@ -1,15 +1,17 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from helpers import cli, fit_arguments, read_csv, write_domains
-from s3dalc import evaluation
+from s3dalc.config.datasets import Dataset
 from s3dalc.data.classes import UNKNOWN, UNLABELLED
-from s3dalc.datasets.catalogue import Dataset
 from s3dalc.report.blocks import Spread, Table, markdown_text
 from s3dalc.report.claims import verdict
 from s3dalc.report.outcomes import Outcomes, pseudo_label_ratios, share_error
+from s3dalc.run import evaluation
 from s3dalc.study.shifts import shifted_rows
 
 
@@ -31,10 +33,10 @@ def test_scores_by_hand():
 def test_the_oracle_is_the_best_round_and_the_score_is_the_last():
     labels, rounds = np.array([0, 1, 1, 0]), ([0, 0, 0, 1], [0, 1, 1, 1], [1, 1, 1, 1])
     records = [
-        {"step": step, "predictions": p, "pseudo_labels": p, "source_weights": np.ones(1)}
-        for step, p in enumerate(np.array(rounds))
+        {"step": step, "predictions": p, "pseudo_labels": p, "source_weights": torch.ones(1)}
+        for step, p in zip(torch.arange(3), torch.tensor(rounds), strict=True)
     ]
-    curve = evaluation.curves(records, labels)
+    curve = evaluation.curve_of(records, labels)
     assert (evaluation.oracle_accuracy(curve), curve[-1]["accuracy"]) == (75, 50)
 
 
@@ -54,8 +56,9 @@ def test_single_best_picks_one_source_for_all_seeds():
         for key, value in accuracies.items()
     }
     cells = [{"row": "single:dan", "run": key} for key in runs]
-    results = {"studies": [], "projections": [], "cells": cells, "runs": runs}
-    outcomes = Outcomes(Dataset("x", "x"), {"domains": {"t": {"class_counts": [1]}}}, {}, results)
+    results = {"studies": [], "projections": {}, "cells": cells, "runs": runs}
+    results |= {"titles": {}, "differences": {}}
+    outcomes = Outcomes(Dataset("x", "x"), SimpleNamespace(labelled=["t"]), None, results)
     assert outcomes.score("single:dan").tolist() == [[70, 80]]
 
 

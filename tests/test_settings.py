@@ -4,16 +4,17 @@ import pytest
 import yaml
 
 from helpers import ROOT
-from s3dalc import InputError, keys
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.settings import resolve
-from s3dalc.study.experiment import Experiment, split_params
+from s3dalc import InputError
+from s3dalc.config.experiment import Experiment
+from s3dalc.learning.registry import check_methods, resolve
+from s3dalc.run.run import Run
 from s3dalc.study.runner import workers_that_fit
 
 
 def experiment(**changes):
-    grid, given = split_params(yaml.safe_load((ROOT / "params.yaml").read_text()) | changes)
-    return Experiment(grid, find_dataset(grid.dataset, ROOT / "datasets"), given)
+    params = yaml.safe_load((ROOT / "params.yaml").read_text()) | changes
+    check_methods(read := Experiment.read(params, ROOT / "datasets"))
+    return read
 
 
 def test_numbers_as_yaml_and_shells_give_them():
@@ -35,7 +36,9 @@ def test_numbers_as_yaml_and_shells_give_them():
         ({"tau": True}, "tau is True"),
         ({"batch_size": 2.5}, "whole number"),
         ({"tua": 1}, "unknown parameter tua. Choose from: .* tau"),
-        ({"methods": ["dann"]}, "one of warmup, s3dalc, s3dalc_plus, dan"),
+        ({"methods": ["dann"]}, "one of coral, dan, .*s3dalc_plus"),
+        ({"baseline_weight": -1}, "baseline_weight is -1"),
+        ({"seed": 1}, "a list of seeds"),
         ({"seeds": []}, "seeds is"),
         ({"trainable": "some"}, "none, all, or a whole number"),
         ({"dataset": "ofice"}, "digits, domainnet, office31, office_home, pacs"),
@@ -58,7 +61,7 @@ def test_a_bad_value_is_named_with_the_valid_ones(change, message):
     ],
 )
 def test_the_paper_recipe_is_one_parameter(dataset, target, batch, warmup, total, backbone):
-    s = experiment(dataset=dataset, recipe="paper").settings(target)
+    s = resolve(experiment(dataset=dataset, recipe="paper").chosen(target))
     assert (s.batch_size, s.warmup_steps, s.warmup_steps + s.adapt_steps) == (batch, warmup, total)
     assert (s.backbone, s.trainable, s.lr, s.backbone_lr) == (
         f"{backbone}.tv2_in1k",
@@ -70,7 +73,7 @@ def test_the_paper_recipe_is_one_parameter(dataset, target, batch, warmup, total
 
 def test_what_the_user_gives_wins_over_the_recipe():
     chosen = experiment(dataset="office_home", recipe="paper", warmup_steps=7, trainable="none")
-    assert (chosen.settings("Product").warmup_steps, chosen.settings().trainable) == (7, "none")
+    assert (chosen.chosen("Product")["warmup_steps"], chosen.settings.trainable) == (7, "none")
 
 
 def test_training_follows_the_size_of_the_data():
@@ -80,19 +83,18 @@ def test_training_follows_the_size_of_the_data():
 
 def test_a_key_changes_only_with_what_its_method_reads():
     def key(**given):
-        settings = resolve(given)
-        return keys.run_key(settings, keys.warmup_key(settings, "sources"), "target")
+        return Run(resolve(given), "sources", "target").key
 
     assert key(method="dan") == key(method="dan", tau=0.7) != key(method="dan", lr=0.1)
     assert key(method="s3dalc") == key(method="s3dalc", checkpoint_seconds=1)
     assert key(method="s3dalc") != key(method="s3dalc", tau=0.7)
-    assert key(method="s3dalc", fixed_threshold=0.5) == key(
-        method="s3dalc", fixed_threshold=0.5, tau=0
-    )
+    assert key(method="warmup") == key(method="warmup", adapt_steps=5)
 
 
 @pytest.mark.parametrize(("gigabytes", "workers"), [(1, 1), (8, 5), (100, 16)])
 def test_default_workers_fit_in_memory(monkeypatch, gigabytes, workers):
-    monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=gigabytes * 10**9))
+    monkeypatch.setattr("s3dalc.study.runner.cpu_count", lambda: 16)
+    monkeypatch.setattr(
+        "s3dalc.study.runner.virtual_memory", lambda: Mock(available=gigabytes * 10**9)
+    )
     assert workers_that_fit() == workers

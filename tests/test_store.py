@@ -10,12 +10,15 @@ from PIL import Image
 
 from damage import DAMAGE, damage_all, zero_the_middle
 from helpers import ROOT, cli, environment, fit_arguments, predictions, write_domains
-from s3dalc import S3DALC, extractor, fitting, task
-from s3dalc.datasets.catalogue import find_dataset
-from s3dalc.datasets.fetch import fetch
-from s3dalc.files import scratch_folder
+from s3dalc import S3DALC
+from s3dalc.backbones import backbone
+from s3dalc.config.datasets import find_dataset
+from s3dalc.core.files import scratch_folder
+from s3dalc.core.store import find_entry, new_entry, sweep_store
+from s3dalc.data import rows
+from s3dalc.data.catalogue.fetch import fetch
 from s3dalc.report import run as run_report
-from s3dalc.store import find_entry, new_entry, sweep_store
+from s3dalc.run import fitting
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -27,10 +30,10 @@ def test_a_damaged_store_gives_the_same_fit(
         patched.setattr(run_report, "write_page", lambda *_, **__: open("/"))  # noqa: SIM115
         assert "training is kept" in cli(*arguments)
     assert damage_all(store, DAMAGE[damage]) == {
+        "backbones",
         "checkpoints",
         "encoded",
         "files.sqlite",
-        "weights",
     }
     assert cli(*arguments) == ""
     assert predictions(tmp_path / "again") == predictions(run)
@@ -65,11 +68,11 @@ def test_an_image_that_changes_after_the_scan_is_encoded_as_it_is(
     tmp_path, run, domains, quick, store, monkeypatch
 ):
     shutil.rmtree(store)
-    image, choose = domains / "t/red fox/red0.png", fitting.choose_extractor
+    image, choose = domains / "t/red fox/red0.png", fitting.choose_backbone
     red = image.read_bytes()
     with monkeypatch.context() as patched:
         blue = Image.new("RGB", (24, 24), (40, 60, 200))
-        patched.setattr(fitting, "choose_extractor", lambda *a: blue.save(image) or choose(*a))
+        patched.setattr(fitting, "choose_backbone", lambda *a: blue.save(image) or choose(*a))
         assert cli(*fit_arguments(domains, tmp_path / "changed", quick)) == ""
     assert predictions(tmp_path / "changed")["red0"][0] == "blue-jay"
     image.write_bytes(red)
@@ -78,7 +81,7 @@ def test_an_image_that_changes_after_the_scan_is_encoded_as_it_is(
 
 
 def test_what_a_killed_process_left_goes_and_live_work_stays(store):
-    die = "from s3dalc.store import *\nwith new_entry(store_root() / 'runs/x'): os._exit(1)"
+    die = "from s3dalc.core.store import *\nwith new_entry(store_root() / 'runs/x'): os._exit(1)"
     subprocess.run([sys.executable, "-c", die], env=environment())
     (left,) = store.glob("runs/x/.*")
     (theirs := store / ".notes.tmp").touch()
@@ -89,20 +92,20 @@ def test_what_a_killed_process_left_goes_and_live_work_stays(store):
 
 @pytest.mark.parametrize("fewest", [1, 256])
 def test_predict_needs_no_store(tmp_path, run, domains, monkeypatch, fewest):
-    monkeypatch.setattr(extractor, "FEWEST_IMAGES_TO_CACHE", fewest)
+    monkeypatch.setattr(backbone, "FEWEST_IMAGES_TO_CACHE", fewest)
     monkeypatch.setenv("S3DALC_STORE", str(run / "model.json" / "store"))  # not even for root
     assert cli("predict", run, domains / "t", "--out", tmp_path / "predictions.csv") == ""
     assert predictions(tmp_path) == predictions(run)
 
 
 def test_small_predictions_skip_the_cache_and_large_ones_use_it(run, domains, store, monkeypatch):
-    model, decoded, load = S3DALC.load(run), [], task.load_pixels
-    monkeypatch.setattr(task, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
+    model, decoded, load = S3DALC.load(run), [], rows.load_pixels
+    monkeypatch.setattr(rows, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
     with monkeypatch.context() as patched:
         patched.setattr(
-            extractor, "encode_cached", lambda *_: pytest.fail("it grows with the store")
+            backbone, "encode_cached", lambda *_: pytest.fail("it grows with the store")
         )
         assert model.predict(domains / "t/red fox/red0.png").tolist() == ["red fox"]
-    monkeypatch.setattr(extractor, "FEWEST_IMAGES_TO_CACHE", 24)
+    monkeypatch.setattr(backbone, "FEWEST_IMAGES_TO_CACHE", 24)
     assert len(model.predict(domains / "t")) == 24
     assert len(decoded) == 1

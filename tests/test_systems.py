@@ -13,13 +13,15 @@ import pytest
 import torch
 
 from helpers import blobs, cli, environment, fit_arguments, warmed_up
-from s3dalc import S3DALC, InputError, fitting, hardware, room
-from s3dalc.extractor import build_extractor
-from s3dalc.hardware import Hardware, pick_hardware
-from s3dalc.training import loop
-from s3dalc.training.checkpoint import Checkpoint, Progress
-from s3dalc.training.phases import method_class
-from s3dalc.weights import identify
+from s3dalc import S3DALC, InputError
+from s3dalc.backbones.backbone import load_backbone
+from s3dalc.backbones.weights import identify
+from s3dalc.core import hardware, room
+from s3dalc.core.hardware import Hardware, pick_hardware
+from s3dalc.learning import loop
+from s3dalc.learning.checkpoint import Checkpoint, Progress
+from s3dalc.learning.registry import method_class
+from s3dalc.run import training
 
 
 @pytest.fixture
@@ -50,7 +52,7 @@ def test_mps_gets_no_channels_last(weights, monkeypatch):
     on_mps = Hardware(torch.device("mps"), "fp32").memory_format
     monkeypatch.setattr(Hardware, "memory_format", on_mps)
     monkeypatch.setattr(torch.Tensor, "is_mps", True, raising=False)
-    top = build_extractor(identify(weights["resnet"], 32), "all", pick_hardware("cpu")).top
+    top = load_backbone(identify(weights["resnet"], 32), "all", pick_hardware("cpu")).top
     layouts = []
     for layer in top.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -61,15 +63,15 @@ def test_mps_gets_no_channels_last(weights, monkeypatch):
 
 def test_compile_is_chosen_only_with_triton(monkeypatch):
     def compiles(triton, **given):
-        model, task, settings = warmed_up(blobs(), warmup_steps=1)
+        model, task, settings = warmed_up(blobs(), method="s3dalc", warmup_steps=1)
         model.top.append(torch.nn.Linear(64, 64))
         model.hardware = SimpleNamespace(device=torch.device("cuda"))
         compiled = []
-        monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
         monkeypatch.setattr(loop, "find_spec", lambda _: triton)
         monkeypatch.setattr(torch, "compile", lambda *a, **_: compiled.append(a))
-        method = method_class("s3dalc")(model, task, [replace(settings, **given)])
-        loop.prepare_steps(method, loop.Phase("long", 10**5, 10, 1))
+        method = method_class("s3dalc")(model, task, replace(settings, **given))
+        monkeypatch.setattr(method, "to", lambda _: method)
+        loop.prepare(method, loop.Phase("long", 10**5, 10, 1))
         return bool(compiled)
 
     assert (compiles(True), compiles(None)) == (True, False)
@@ -79,9 +81,10 @@ def test_compile_is_chosen_only_with_triton(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of mapped files")
 def test_a_restored_checkpoint_is_not_left_mapped(tmp_path):
-    checkpoint, state = Checkpoint(tmp_path / "slot", 0), {"weight": torch.ones(9)}
-    checkpoint.save(state, Progress(1, 0, 2, [{"step": torch.ones(1)}]))
-    progress = checkpoint.restore(state)
+    checkpoint = Checkpoint(tmp_path / "slot", 0)
+    method = method_class("warmup")(*warmed_up(blobs(), warmup_steps=1))
+    checkpoint.save(method, Progress(1, 0, 2, rounds=[{"step": torch.ones(1)}]))
+    progress = checkpoint.restore(method)
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()
     assert progress.rounds == [{"step": 1}]
 
@@ -94,7 +97,7 @@ def test_every_command_names_its_device(tmp_path, capsys, run, domains):
 
 def test_what_memory_cannot_hold_is_refused_before_training(monkeypatch):
     monkeypatch.setattr(room, "free_memory", lambda: 64e9)
-    monkeypatch.setattr(fitting, "warm_up", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr(training.Training, "warm_up", lambda *_: pytest.fail("it trained"))
     x = np.random.default_rng(0).random((220_000, 2))
     with pytest.raises(InputError, match=r"20,000 classes needs about .* GB of memory"):
         S3DALC().fit([(x[:20_000], np.arange(20_000))], x[20_000:])
@@ -102,7 +105,7 @@ def test_what_memory_cannot_hold_is_refused_before_training(monkeypatch):
 
 @pytest.mark.parametrize("allocate", [torch.empty, np.empty])
 def test_a_failed_allocation_is_one_message(tmp_path, domains, quick, monkeypatch, allocate):
-    monkeypatch.setattr(fitting, "warm_up", lambda *_: allocate(2**55))
+    monkeypatch.setattr(training.Training, "warm_up", lambda *_: allocate(2**55))
     assert "out of memory" in cli(*fit_arguments(domains, tmp_path / "run", quick))
 
 

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from helpers import (
-    NO_CHECKPOINT,
     ROOT,
+    adapted,
     blobs,
     cli,
     environment,
@@ -23,17 +23,21 @@ from helpers import (
     warmed_up,
 )
 from s3dalc import InputError
-from s3dalc.tensorfile import load_header
-from s3dalc.training.augment import KINDS, Augment
-from s3dalc.training.batches import draw_batches
-from s3dalc.training.checkpoint import Checkpoint
-from s3dalc.training.optimiser import Adam
-from s3dalc.training.phases import adapt
+from s3dalc.learning.augment import KINDS, Augment
+from s3dalc.learning.checkpoint import Checkpoint, Progress
+from s3dalc.learning.loop import round_batches
+from s3dalc.learning.method import Method
+from s3dalc.learning.optimiser import Adam
+
+LOSSES = json.loads((ROOT / "tests/reference/losses.json").read_text())
 
 
 def test_our_adam_is_torchs():
     ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 1, 9)) for _ in range(2))
-    optimisers = Adam([([ours], 0.1)], 0.01), torch.optim.Adam([theirs], 0.1, weight_decay=0.01)
+    optimisers = (
+        Adam([{"params": [ours], "lr": 0.1}], 0.01),
+        torch.optim.Adam([theirs], 0.1, weight_decay=0.01),
+    )
     for _ in range(5):
         for parameter, optimiser in zip((ours, theirs), optimisers, strict=True):
             parameter.grad = parameter.detach().cos()
@@ -41,9 +45,16 @@ def test_our_adam_is_torchs():
     assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize("method", LOSSES)
+def test_the_losses_follow_their_stored_curve(method):
+    rounds = adapted(*warmed_up(blobs(spread=0.25), method=method, round_steps=10))[1][1:]
+    losses = [[record["source_loss"], record["target_loss"]] for record in rounds]
+    assert_close(torch.tensor(losses), torch.tensor(LOSSES[method]), atol=1e-4, rtol=2e-3)
+
+
 def test_batches_are_full_and_see_every_row_equally():
-    _, task, _ = warmed_up(blobs(rows=10), warmup_steps=1)
-    drawn = list(draw_batches(task.sources, task.target, None, [0], (5, 4), 0, torch.device("cpu")))
+    model, task, settings = warmed_up(blobs(rows=10), warmup_steps=1, batch_size=4)
+    drawn = list(round_batches(Method(model, task, settings), Progress(round_end=5)))
     assert torch.cat([batch.target_rows for batch in drawn]).bincount().tolist() == [2] * 10
     for batch in drawn:
         assert torch.equal(batch.inputs[8:], task.target.data[batch.target_rows])
@@ -96,7 +107,7 @@ def test_images_that_do_not_fit_are_read_from_their_files(tmp_path, domains, qui
 
 def saved_step(checkpoint):
     with suppress(FileNotFoundError, RuntimeError):  # a newer one has just replaced it
-        return load_header(checkpoint)[0]
+        return torch.load(checkpoint)["progress"]["step"]
     return 0
 
 
@@ -129,12 +140,12 @@ def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
     model, task, settings = warmed_up(blobs(), method="s3dalc")
     checkpoint = Checkpoint(tmp_path / "checkpoint", 0)
 
-    def poison(rounds):
-        if len(rounds) == 3:
+    def poison(by_run):
+        if len(by_run[0]) == 3:
             model.heads.weight.data.fill_(torch.nan)
 
     with pytest.raises(InputError, match="not finite by step 5"):
-        adapt(model, task, [settings], checkpoint, poison)
+        adapted(model, task, settings, checkpoint, poison)
     (saved,) = (file.read_bytes() for file in checkpoint.slot.iterdir())
 
     limits, handler = (
@@ -143,14 +154,14 @@ def test_a_full_disk_and_a_bad_loss_keep_the_last_checkpoint(tmp_path):
     )
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
     try:
-        with pytest.raises(OSError, match="cannot write"):
-            adapt(model, task, [settings], checkpoint)
+        with pytest.raises(OSError, match="too large"):
+            adapted(model, task, settings, checkpoint)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert [file.read_bytes() for file in checkpoint.slot.iterdir()] == [saved]
-    resumed, _ = adapt(model, task, [settings], checkpoint)
-    whole, _ = adapt(warmed_up(blobs(), method="s3dalc")[0], task, [settings], NO_CHECKPOINT)
+    resumed, _ = adapted(model, task, settings, checkpoint)
+    whole, _ = adapted(warmed_up(blobs(), method="s3dalc")[0], task, settings)
     assert torch.equal(resumed.heads.weight, whole.heads.weight)
 
 
@@ -184,9 +195,9 @@ def test_a_run_resumed_with_another_cache_size_ends_the_same(
     assert cli(*fit_arguments(domains, tmp_path / "whole", settings)) == ""
     save = Checkpoint.save
 
-    def save_and_stop(checkpoint, state, progress):
-        save(checkpoint, state, progress)
-        if "taught" in state and progress.step == 5:
+    def save_and_stop(checkpoint, method, progress):
+        save(checkpoint, method, progress)
+        if method.reads_target and progress.step == 5:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
@@ -201,5 +212,5 @@ def test_a_run_resumed_with_another_cache_size_ends_the_same(
 def test_an_epoch_without_augmentation_is_one_pass(augment):
     given = {"method": "s3dalc", "round_steps": "epoch", "augment": augment, "batch_size": 24}
     model, task, settings = warmed_up(blobs(rows=240), **given)
-    rounds = adapt(model, task, [settings], NO_CHECKPOINT)[1]
+    rounds = adapted(model, task, settings)[1]
     assert [int(record["step"]) for record in rounds] == [0, 10, 20, 30, 40]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from s3dalc.errors import InputError
+from s3dalc.core.errors import InputError
 
 if TYPE_CHECKING:
     from s3dalc.estimator import S3DALC

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from s3dalc import outputs, runfiles, sheets
-from s3dalc.errors import InputError, listed, plain_errors, printable, say
-from s3dalc.parsing import refuse_unknown
-from s3dalc.settings import resolve
-from s3dalc.startup import collect_less_often
+from s3dalc.config.parsing import refuse_unknown
+from s3dalc.core import outputs, sheets
+from s3dalc.core.errors import InputError, listed, plain_errors, printable, say
+from s3dalc.core.process import own_process
+from s3dalc.learning.registry import check_settings, resolve
+from s3dalc.run import runfiles
 
 if TYPE_CHECKING:
-    from s3dalc.fitting import Fit
+    from s3dalc.data.reading import Domains
+    from s3dalc.run.result import Result
 
 app = typer.Typer(
     help="Label an unlabelled image collection from several labelled ones.",
@@ -47,42 +49,45 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Train on the sources, adapt to the target, and label it."""
-    from s3dalc.check import notes
-    from s3dalc.data.reading import read_problem
+    from s3dalc.data.reading import read_domains
+    from s3dalc.report.check import notes
 
-    target, out, settings = _one(targets, "--target"), _one(outs, "--out"), resolve(_pairs(sets))
+    target, out, chosen = _one(targets, "--target"), _one(outs, "--out"), _pairs(sets)
+    settings = check_settings(chosen)
     inputs = [os.path.expanduser(path) for path in (*sources, target, Path(settings.backbone))]
     outputs.require_writable_folder(out, SMALLEST_RUN_BYTES)
     runfiles.require_free(out, runfiles.RUN_FILES, inputs, overwrite)
-    problem = read_problem(sources, target, settings.skip_unreadable, settings.bit_depth)
-    size = SMALLEST_RUN_BYTES + sheets.predictions_size(problem.target.paths)
+    given = read_domains(sources, target, settings.skip_unreadable, settings.bit_depth)
+    size = SMALLEST_RUN_BYTES + sheets.predictions_size(given.target.paths)
     outputs.require_writable_folder(out, size)
 
-    from s3dalc import distributed, fitting
-    from s3dalc.hardware import pick_hardware
-    from s3dalc.report.run import write_run
+    from s3dalc.core import distributed
+    from s3dalc.core.hardware import pick_hardware
+    from s3dalc.report.run import write_run_page
+    from s3dalc.run import fitting
 
-    def deliver(fitted: "Fit") -> None:
-        all_inputs: list[str | Path] = [*inputs, *fitted.classifier.extractor.files()]
+    def deliver(given: "Domains", fitted: "Result") -> None:
+        all_inputs: list[str | Path] = [*inputs, *fitted.classifier.backbone.files()]
         try:
             with runfiles.new_run(out, all_inputs, overwrite) as scratch:
-                write_run(fitted, scratch, out)
+                fitted.save(scratch, out)
+                write_run_page(given, fitted, scratch / runfiles.REPORT)
         except (OSError, InputError) as error:
             raise InputError(
                 f"{str(error).rstrip('.')}. The training is kept: run the command again, with "
                 "this --out or another."
             ) from None
-        for note in notes(fitted.problem):
+        for note in notes(given):
             say(note)
         print(f"{_summary(fitted)}. See {out / runfiles.REPORT}")
 
     hardware = pick_hardware(settings.device, settings.precision).announced()
     with distributed.process_group(hardware.device):
-        fitting.fit(problem, settings, hardware, deliver)
+        fitting.fit(given, resolve(chosen), hardware, deliver)
 
 
-def _summary(fitted: "Fit") -> str:
-    items, metrics = len(fitted.problem.target), fitted.metrics
+def _summary(fitted: "Result") -> str:
+    items, metrics = len(fitted.paths), fitted.metrics
     if "accuracy" not in metrics:
         return f"Labelled {items:,} items"
     if (scored := metrics["scored_items"]) == items:
@@ -107,19 +112,19 @@ def predict(
     from s3dalc.data.scan import describe_skipped
 
     out, given = _one(outs, "--out"), _pairs(sets, PREDICT_SETTINGS)
-    settings, domain = resolve(given), read_domain(images)
+    settings, domain = check_settings(given), read_domain(images)
     inputs: list[str | Path] = [domain.origin, *(run / name for name in runfiles.MODEL_FILES)]
     inputs += domain.paths if domain.features is None else []
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_predict_output)
     outputs.require_writable_file(out, sheets.predictions_size(domain.paths))
 
-    from s3dalc.hardware import pick_hardware
-    from s3dalc.saving import load_classifier
+    from s3dalc.core.hardware import pick_hardware
+    from s3dalc.run.saving import load_classifier
 
     hardware = pick_hardware(settings.device, settings.precision).announced()
     classifier = load_classifier(run, hardware, given.get("backbone"))
     classifier = classifier.with_bit_depth(settings.bit_depth)
-    outputs.refuse_inputs(out, classifier.extractor.files())
+    outputs.refuse_inputs(out, classifier.backbone.files())
     domain, skipped = classifier.prepare(domain, settings.skip_unreadable)
     sheets.write_predictions(out, domain.paths, classifier.classes, *classifier.predict(domain))
     for note in (*domain.notes, *describe_skipped(skipped)):
@@ -135,11 +140,11 @@ def check(
     sets: Sets = None,
 ) -> None:
     """Show what would be read: domains, classes, unreadable files and duplicates."""
-    from s3dalc.check import describe_data
+    from s3dalc.report.check import describe_data
 
     if not (sources or targets):
         raise InputError("nothing to check. Give --source, --target or both.")
-    settings, target = resolve(_pairs(sets)), _one(targets, "--target") if targets else None
+    settings, target = check_settings(_pairs(sets)), _one(targets, "--target") if targets else None
     lines, skipped = describe_data(sources or [], target, settings.bit_depth)
     print(printable("\n".join(lines)))
     if skipped and not settings.skip_unreadable:
@@ -164,12 +169,12 @@ def export(
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_export)
     outputs.require_writable_file(out, 0)
 
-    from s3dalc.export import export_onnx
-    from s3dalc.hardware import pick_hardware
-    from s3dalc.saving import load_classifier
+    from s3dalc.core.hardware import pick_hardware
+    from s3dalc.run.export import export_onnx
+    from s3dalc.run.saving import load_classifier
 
     classifier = load_classifier(run, pick_hardware("cpu", "fp32").announced(), backbone)
-    outputs.refuse_inputs(out, classifier.extractor.files())
+    outputs.refuse_inputs(out, classifier.backbone.files())
     export_onnx(classifier, out)
     _conclude(f"Wrote {out}", out)
 
@@ -194,6 +199,6 @@ def _pairs(sets: list[str] | None, valid: list[str] | None = None) -> dict[str, 
 
 
 def main() -> None:
-    collect_less_often()
+    own_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="s3dalc")

@@ -9,20 +9,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from s3dalc import distributed
-from s3dalc.classifier import Classifier
+from s3dalc.config.parsing import refuse_unknown
+from s3dalc.config.settings import Settings, read_settings
+from s3dalc.core import distributed
+from s3dalc.core.errors import InputError
+from s3dalc.core.hardware import pick_hardware, torch_defaults
+from s3dalc.core.room import require_memory
 from s3dalc.data.classes import UNLABELLED, label_numbers
 from s3dalc.data.domain import Domain
 from s3dalc.data.labels import name_key, read_labels, without_missing
-from s3dalc.data.reading import read_domain, read_problem, say_notes
-from s3dalc.errors import InputError
-from s3dalc.fitting import fit
-from s3dalc.hardware import pick_hardware, torch_defaults
-from s3dalc.parsing import names_of, refuse_unknown
-from s3dalc.room import require_memory
-from s3dalc.runfiles import new_run
-from s3dalc.saving import load_classifier, save_classifier
-from s3dalc.settings import Settings, resolve
+from s3dalc.data.reading import read_domain, read_domains, say_notes
+from s3dalc.learning.registry import check_settings, resolve, setting_names
+from s3dalc.run.classifier import Classifier
+from s3dalc.run.fitting import fit
+from s3dalc.run.runfiles import new_run
+from s3dalc.run.saving import load_classifier, save_classifier
 
 
 class S3DALC(ClassifierMixin, BaseEstimator):
@@ -39,10 +40,10 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         self.settings = settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return dict.fromkeys(names_of(Settings), "auto") | self.settings
+        return dict.fromkeys(setting_names(), "auto") | self.settings
 
     def set_params(self, **settings: Any) -> Self:
-        refuse_unknown(settings, names_of(Settings))
+        refuse_unknown(settings, setting_names())
         self.settings = self.settings | settings
         return self
 
@@ -56,14 +57,14 @@ class S3DALC(ClassifierMixin, BaseEstimator):
             raise InputError("sources must be a list of domains, such as [folder] or [(x, y)].")
         settings = resolve(self.settings)
         hardware = pick_hardware(settings.device, settings.precision)
-        problem = read_problem(sources, target, settings.skip_unreadable, settings.bit_depth)
-        say_notes(problem.domains)
+        given = read_domains(sources, target, settings.skip_unreadable, settings.bit_depth)
+        say_notes(given.all)
         with distributed.process_group(hardware.device):
-            fitted = fit(problem, settings, hardware)
+            fitted = fit(given, settings, hardware)
         self.classifier_, self.metrics_ = fitted.classifier, fitted.metrics
         self.classes_ = fitted.classifier.labels()
-        self.labels_, self.paths_ = self.classes_[fitted.predictions], fitted.problem.target.paths
-        self._origins = [os.path.abspath(domain.origin) for domain in problem.domains]
+        self.labels_, self.paths_ = self.classes_[fitted.predictions], fitted.paths
+        self._origins = [os.path.abspath(domain.origin) for domain in given.all]
         return self
 
     @torch_defaults()
@@ -97,14 +98,14 @@ class S3DALC(ClassifierMixin, BaseEstimator):
 
     def _read(self, data: Any) -> tuple[Classifier, Domain]:
         check_is_fitted(self)
-        settings, domain = resolve(self.settings), read_domain(data)
+        settings, domain = read_settings(Settings, self.settings), read_domain(data)
         say_notes([domain])
         classifier = self.classifier_.with_bit_depth(settings.bit_depth)
         return classifier, classifier.prepare(domain, settings.skip_unreadable)[0]
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         check_is_fitted(self)
-        place, inputs = Path(folder).expanduser(), self.classifier_.extractor.files()
+        place, inputs = Path(folder).expanduser(), self.classifier_.backbone.files()
         with new_run(place, [*inputs, *self._origins], overwrite) as scratch:
             save_classifier(self.classifier_, scratch, place)
 
@@ -114,12 +115,12 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         cls, folder: str | os.PathLike[str], backbone: str | None = None, **settings: Any
     ) -> Self:
         """Open what `save` or `s3dalc fit` wrote. `backbone` is where its weights are now."""
-        chosen = resolve(settings)
+        chosen = check_settings(settings)
         hardware = pick_hardware(chosen.device, chosen.precision)
         place = os.fspath(backbone) if backbone else None
         classifier = load_classifier(Path(folder).expanduser(), hardware, place)
         used: dict[str, Any] = {}
-        if spec := classifier.extractor.spec:
+        if spec := classifier.backbone.spec:
             used = {"backbone": spec.name, "image_size": spec.image_size}
             used |= {"bit_depth": spec.bit_depth} if spec.bit_depth else {}
         estimator = cls(**(classifier.settings | used | settings))

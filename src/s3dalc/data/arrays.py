@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from s3dalc.core.errors import InputError, listed
+from s3dalc.core.room import require_memory
 from s3dalc.data.columns import column_names
 from s3dalc.data.domain import MAX_ITEMS, Domain
 from s3dalc.data.labels import read_labels
-from s3dalc.errors import InputError, listed
-from s3dalc.room import require_memory
 
 MAX_WIDTH = 65_536
 MAX_NPZ_BYTES = 32 * 10**9

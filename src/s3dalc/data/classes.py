@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data.domain import Domain
 from s3dalc.data.labels import label_keys, name_key, real_classes, shared_type, without_missing
 from s3dalc.data.numbering import settle_numbers, stray_words, translate_target
-from s3dalc.errors import InputError, listed
 
 MAX_CLASSES = 20_000
 UNLABELLED = -1

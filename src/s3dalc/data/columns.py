@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data.domain import Domain
-from s3dalc.errors import InputError, listed
 
 
 def column_names(table: Any) -> list[str] | None:

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data.domain import MAX_ITEMS, Domain
 from s3dalc.data.formats import is_image_file, is_sidecar, suffix_of
-from s3dalc.errors import InputError, listed
 
 CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__", "System Volume Information"}
 SPLIT = re.compile(

@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from s3dalc.core.errors import InputError
 from s3dalc.data.formats import FOREIGN_FORMATS
 from s3dalc.data.metadata import without_metadata
-from s3dalc.errors import InputError
 
 MAX_PIXELS = 150_000_000
 MAX_FILE_BYTES = 1_000_000_000

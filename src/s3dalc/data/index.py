@@ -11,10 +11,9 @@ from contextlib import closing, contextmanager, suppress
 
 import PIL
 
+from s3dalc.core.code import code_key
+from s3dalc.core.store import drop, store_root
 from s3dalc.data.images import digest
-from s3dalc.store import code_key, drop, store_root
-
-READING_CODE = ("data/images.py", "data/metadata.py")
 
 Finding = tuple[str, int]  # the content's digest, and the brightest value of a 16-bit image
 
@@ -26,7 +25,7 @@ def stamp_of(path: str) -> str:
     except (OSError, ValueError):
         return ""
     state = info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
-    described = os.path.abspath(path), state, code_key(*READING_CODE), PIL.__version__
+    described = os.path.abspath(path), state, code_key("data"), PIL.__version__
     return digest(ascii(described).encode())
 
 

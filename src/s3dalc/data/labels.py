@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from s3dalc.core.errors import InputError
 from s3dalc.data.domain import Domain
-from s3dalc.errors import InputError
 
 # How pandas, R, databases and spreadsheets write "no value". "none" and "Na" are often classes.
 MISSING_WORD = re.compile(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from s3dalc.core.errors import InputError
 from s3dalc.data.domain import MAX_ITEMS, Domain
 from s3dalc.data.folders import SPLIT
 from s3dalc.data.formats import SUFFIXES
@@ -18,7 +19,6 @@ from s3dalc.data.tables import (
     is_comment,
     read_table,
 )
-from s3dalc.errors import InputError
 
 LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".list", ".lst")
 # Paths and labels may both hold spaces, so a plain line splits where the file name ends.

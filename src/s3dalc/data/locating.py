@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from unicodedata import normalize
 
+from s3dalc.core.errors import InputError
 from s3dalc.data.formats import is_image_name
-from s3dalc.errors import InputError
 
 SAMPLE = 100
 

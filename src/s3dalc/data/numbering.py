@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data.domain import Domain
 from s3dalc.data.labels import label_keys, name_key
-from s3dalc.errors import InputError, listed
 
 FOLDER_LEVELS = 3  # above the file, as in cat/images/1.jpg
 # The share of rows whose folder must follow their number.

@@ -9,6 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from s3dalc.core.errors import InputError, say
 from s3dalc.data.arrays import from_arrays, read_npz
 from s3dalc.data.classes import class_names, settle_labels
 from s3dalc.data.columns import in_one_order
@@ -18,29 +19,30 @@ from s3dalc.data.formats import is_image_file
 from s3dalc.data.labels import read_labels
 from s3dalc.data.lists import LIST_SUFFIXES, read_list
 from s3dalc.data.scan import scan_all
-from s3dalc.errors import InputError, say
 
 MAX_SOURCES = 100
 
 
 @dataclass(frozen=True)
-class Problem:
+class Domains:
+    """Checked sources, a target, and the classes that they share."""
+
     sources: list[Domain]
     target: Domain
     classes: list[str]
     skipped: dict[str, str]
 
     @property
-    def domains(self) -> list[Domain]:
+    def all(self) -> list[Domain]:
         return [*self.sources, self.target]
 
     @property
     def columns(self) -> list[str] | None:
-        return next((domain.columns for domain in self.domains if domain.columns), None)
+        return next((domain.columns for domain in self.all if domain.columns), None)
 
     @cached_property
     def shared(self) -> list[dict[str, Any]]:
-        return shared_items(self.domains)
+        return shared_items(self.all)
 
 
 def read_domain(given: Any, name: str = "data") -> Domain:
@@ -85,23 +87,23 @@ def say_notes(domains: Sequence[Domain]) -> None:
             say(note)
 
 
-def read_problem(
+def read_domains(
     sources: Sequence[Any], target: Any, skip_unreadable: bool, bit_depth: int | None = None
-) -> Problem:
+) -> Domains:
     if not 1 <= len(sources) <= MAX_SOURCES:
         raise InputError(f"got {len(sources)} sources; give 1 to {MAX_SOURCES}.")
     given = [read_domain(source, f"source {n}") for n, source in enumerate(sources, 1)]
     given = in_one_order(_named_apart([*given, read_domain(target, "target")]))
     check_same_kind(given)
     labelled, targets = settle_labels(given[:-1], given[-1:])  # it fails sooner than the scan
-    return scan_problem([*labelled, *targets], skip_unreadable, bit_depth)
+    return scan_domains([*labelled, *targets], skip_unreadable, bit_depth)
 
 
-def scan_problem(given: Sequence[Domain], skip_unreadable: bool, bit_depth: int | None) -> Problem:
+def scan_domains(given: Sequence[Domain], skip_unreadable: bool, bit_depth: int | None) -> Domains:
     """The last domain is the target."""
     domains, skipped = scan_all(given, skip_unreadable, bit_depth)
     check_distinct(domains)
-    return Problem(domains[:-1], domains[-1], class_names(domains[:-1]), skipped)
+    return Domains(domains[:-1], domains[-1], class_names(domains[:-1]), skipped)
 
 
 def _named_apart(domains: list[Domain]) -> list[Domain]:

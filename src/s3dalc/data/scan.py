@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from tqdm import tqdm
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data import index
 from s3dalc.data.domain import Domain
 from s3dalc.data.images import UnreadableError, digest, open_image, read_file
-from s3dalc.errors import InputError, listed
 
 CHUNK = 512
 CAMERA_DEPTHS = (8, 10, 12, 14)  # the bits that cameras and scanners put in 16-bit files

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from s3dalc.core.errors import InputError, listed
 from s3dalc.data.formats import is_image_name
 from s3dalc.data.labels import name_key
-from s3dalc.errors import InputError, listed
 
 # As `name_key` spells them, the likeliest first.
 PATH_HEADERS = ("path", "file", "filename", "filepath", "image", "imagepath", "imgpath", "img",

@@ -1,6 +1,7 @@
 """The figures of a study's report. Series differ by marker as well as by Okabe–Ito colour."""
 
 import io
+import math
 from collections.abc import Callable, Sequence
 
 import matplotlib
@@ -8,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from s3dalc.methods import METHODS
 from s3dalc.report.blocks import Picture
 from s3dalc.report.outcomes import Outcomes, pseudo_label_ratios
 from s3dalc.study.plan import SWEEP
@@ -28,7 +28,7 @@ def _panels(
 ) -> Picture:
     titles = titles[:MOST_PANELS]
     columns = 1 if len(titles) == 1 else 3 if len(titles) % 3 == 0 and height < 3 else 2
-    rows = -(-len(titles) // columns)
+    rows = math.ceil(len(titles) / columns)
     figure = Figure((6 if columns == 1 else 10, height * rows + 0.4), layout="constrained")
     for index, title in enumerate(titles):
         axes = figure.add_subplot(rows, columns, index + 1, title=title)
@@ -93,7 +93,7 @@ def pseudo_labels(outcomes: Outcomes) -> Picture:
         marker = "o" if len(order) <= MOST_NAMED_CLASSES else ""
         axes.plot(theirs[order], color=VERMILION, marker=marker, ms=3, label="SImpAl (Figure 1)")
         axes.set_ylabel("pseudo-label share / true share")
-        _class_axis(axes, outcomes.classes(target), order)
+        _class_axis(axes, outcomes.manifest.known_classes(target), order)
 
     return _panels("pseudo_labels", _headings(outcomes), draw, height=3.4)
 
@@ -109,7 +109,7 @@ def thresholds(outcomes: Outcomes) -> Picture:
         axes.plot(first["fence"][order], color="black", label="δ, Φ = Tukey's fence")
         axes.plot(first["max"][order], color=VERMILION, linestyle="--", label="δ, Φ = max")
         axes.set_ylabel("V/G and δ")
-        _class_axis(axes, outcomes.classes(target), order)
+        _class_axis(axes, outcomes.manifest.known_classes(target), order)
 
     return _panels("thresholds", _headings(outcomes), draw, height=3.4)
 
@@ -124,7 +124,7 @@ def training_curves(outcomes: Outcomes, quantity: str, label: str) -> Picture:
                 np.interp(steps, [p["step"] for p in curve], [p[quantity] for p in curve])
                 for curve in curves
             ]
-            _band(axes, steps, np.transpose(by_seed), METHODS[method].title, STYLES[method])
+            _band(axes, steps, np.transpose(by_seed), outcomes.titles[method], STYLES[method])
         axes.set(xlabel="adaptation step", ylabel=label)
 
     return _panels(f"curve_{quantity}", _headings(outcomes), draw, height=2.3)
@@ -142,5 +142,5 @@ def projections(outcomes: Outcomes) -> Picture:
         axes.plot(*target[~correct].T, "x", ms=4, color=ORANGE, label="target, wrong")
         axes.set_axis_off()
 
-    titles = [f"{METHODS[p['method']].title} {outcomes.heading(p['domain'])}" for p in shown]
+    titles = [f"{outcomes.titles[p['method']]} {outcomes.heading(p['domain'])}" for p in shown]
     return _panels("tsne", titles, draw, height=2.95)

@@ -6,43 +6,41 @@ from typing import Any
 
 import numpy as np
 
-from s3dalc.datasets.catalogue import Dataset
-from s3dalc.spec import BackboneSpec
-from s3dalc.study.targets import known_classes, labelled_domains
+from s3dalc.backbones.index import FeatureIndex
+from s3dalc.config.datasets import Dataset
+from s3dalc.data.catalogue.manifest import Manifest
 
 Result = Mapping[str, Any]
 
 
 class Outcomes:
     def __init__(
-        self, dataset: Dataset, manifest: Result, features: Result, results: Result
+        self, dataset: Dataset, manifest: Manifest, features: FeatureIndex, results: Result
     ) -> None:
         self.dataset, self.manifest, self.features = dataset, manifest, features
-        self.studies, self.projections = results["studies"], results["projections"]
+        self.studies, self.projections = results["studies"], list(results["projections"].values())
+        self.titles, self.differences = results["titles"], results["differences"]
         self.runs: dict[tuple[str, str], list[Result]] = defaultdict(list)
         for cell in results["cells"]:
             run = results["runs"][cell["run"]]
             self.runs[cell["row"], run["target"]].append(run)
         self.rows = list(dict.fromkeys(row for row, _ in self.runs))
         adapted = list(dict.fromkeys(target for _, target in self.runs))
-        self.targets = [name for name in adapted if name in labelled_domains(manifest)]
+        self.targets = [name for name in adapted if name in manifest.labelled]
         self.unlabelled = [name for name in adapted if name not in self.targets]
         self.seeds = list(dict.fromkeys(r["settings"]["seed"] for r in results["runs"].values()))
         self.settings = next(iter(results["runs"].values()))["settings"]
 
     @property
     def backbone(self) -> str:
-        if not self.features["backbone"]:
+        if not self.features.backbone:
             return "given features"
         trainable = self.settings["trainable"]
         how = {"none": "frozen", "all": "fine-tuned"}.get(trainable, f"last {trainable} fine-tuned")
-        return f"{BackboneSpec(**self.features['backbone']).title}, {how}"
+        return f"{self.features.backbone.title}, {how}"
 
     def heading(self, target: str) -> str:
         return f"→{self.dataset.domains.get(target, target)}"
-
-    def classes(self, target: str) -> list[str]:
-        return known_classes(target, self.manifest)
 
     def measure(self, row: str, value: Callable[[Result], float]) -> np.ndarray:
         """[targets, seeds]"""

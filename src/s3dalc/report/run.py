@@ -1,4 +1,4 @@
-"""The folder that `s3dalc fit` leaves, with a report that is useful without target labels."""
+"""The page that `s3dalc fit` leaves. It is useful without target labels."""
 
 import io
 from collections import Counter
@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from s3dalc import runfiles, sheets
-from s3dalc.check import notes
+from s3dalc.core.hardware import cores, map_ahead
 from s3dalc.data.images import UnreadableError, load_pixels
-from s3dalc.files import write_json
-from s3dalc.fitting import Fit
-from s3dalc.hardware import cores, map_ahead
-from s3dalc.methods import METHODS
+from s3dalc.data.reading import Domains
+from s3dalc.learning.registry import method_title
+from s3dalc.report.check import notes
 from s3dalc.report.pages import data_uri, write_page
-from s3dalc.saving import save_classifier
+from s3dalc.run.result import Result
 
 EXAMPLES_PER_END = 4
 MAX_GALLERY_CLASSES = 400
@@ -25,33 +23,23 @@ MAX_PICTURE_CLASSES = 2000
 THUMBNAIL_SIDE = 80
 
 
-def write_run(fit: Fit, folder: Path, meant_for: Path) -> None:
-    problem = fit.problem
-    save_classifier(fit.classifier, folder, meant_for)
-    sheets.write_predictions(
-        folder / runfiles.PREDICTIONS,
-        problem.target.paths,
-        problem.classes,
-        fit.predictions,
-        fit.confidence,
-    )
-    write_json(folder / runfiles.METRICS, fit.metrics)
+def write_run_page(given: Domains, fit: Result, file: Path) -> None:
     write_page(
-        folder / runfiles.REPORT,
+        file,
         "run.html",
-        problem=problem,
+        given=given,
         metrics=fit.metrics,
-        method=METHODS[fit.metrics["method"]].title,
-        notes=list(notes(problem)),
+        method=method_title(fit.metrics["method"]),
+        notes=list(notes(given)),
         classes=_class_rows(fit),
-        changes=_commonest_pairs(fit.warmup_predictions, fit.predictions, problem.classes),
+        changes=_commonest_pairs(fit.warmup_predictions, fit.predictions, given.classes),
         gallery=_gallery(fit),
-        confusion=_confusion(fit) if problem.target.labelled else None,
+        confusion=_confusion(fit) if given.target.labelled else None,
     )
 
 
-def _class_rows(fit: Fit) -> list[dict[str, Any]]:
-    names, metrics = fit.problem.classes, fit.metrics
+def _class_rows(fit: Result) -> list[dict[str, Any]]:
+    names, metrics = fit.classifier.classes, fit.metrics
     before = np.bincount(fit.warmup_predictions, minlength=len(names))
     after = np.bincount(fit.predictions, minlength=len(names))
     confidence = np.bincount(fit.predictions, fit.confidence, len(names))
@@ -75,11 +63,11 @@ def _commonest_pairs(first: np.ndarray, second: np.ndarray, names: list[str]) ->
     return [(names[a], names[b], count) for (a, b), count in pairs.most_common(10)]
 
 
-def _gallery(fit: Fit) -> list[dict[str, Any]]:
-    target, spec = fit.problem.target, fit.classifier.extractor.spec
+def _gallery(fit: Result) -> list[dict[str, Any]]:
+    spec = fit.classifier.backbone.spec
 
     def example(row: int) -> dict[str, Any]:
-        path = target.paths[row]
+        path = fit.paths[row]
         image = _thumbnail(path, spec.bit_depth) if spec else None
         return {"path": Path(path).name, "confidence": fit.confidence[row], "image": image}
 
@@ -88,7 +76,7 @@ def _gallery(fit: Fit) -> list[dict[str, Any]]:
         ranked = rows[np.argsort(-fit.confidence[rows], kind="stable")]
         most = min(EXAMPLES_PER_END, (len(ranked) + 1) // 2)
         return {
-            "name": fit.problem.classes[number],
+            "name": fit.classifier.classes[number],
             "most": [example(row) for row in ranked[:most]],
             "least": [example(row) for row in ranked[most:][-EXAMPLES_PER_END:]],
         }
@@ -110,8 +98,8 @@ def _embedded(pixels: np.ndarray, kind: str) -> str:
     return data_uri(content.getvalue(), kind)
 
 
-def _confusion(fit: Fit) -> dict[str, Any]:
-    names, known = fit.problem.classes, fit.labels >= 0
+def _confusion(fit: Result) -> dict[str, Any]:
+    names, known = fit.classifier.classes, fit.labels >= 0
     confusion: dict[str, Any] = {"pairs": _commonest_pairs(fit.labels, fit.predictions, names)}
     if len(names) <= MAX_PICTURE_CLASSES:
         matrix = np.zeros((len(names), len(names)), dtype=int)

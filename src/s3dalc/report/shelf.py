@@ -1,41 +1,55 @@
-"""Give each dataset, backbone and recipe its own folder under reports/, and copy a report there."""
+"""Give each dataset and each change of settings its own folder under reports/."""
 
 import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from s3dalc.files import read_json, remove, write_json
-from s3dalc.settings import resolve
-from s3dalc.study.experiment import Experiment
+from s3dalc.config.datasets import Dataset
+from s3dalc.core.files import read_json, write_json
+from s3dalc.core.store import key_of
 
-ORIGIN = "origin.json"
+ORIGIN, CONTENTS = "origin.json", ".contents.json"
+LONGEST_NAME = 100
 
 
-def report_folder(reports: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> Path:
-    folder, origin = reports / manifest["name"], manifest["origin"]
-    if folder.exists() and not (
-        (folder / ORIGIN).exists() and read_json(folder / ORIGIN) == origin
-    ):
-        folder = reports / f"{manifest['name']}-{origin[:6]}"  # another dataset of the same name
-    if not folder.exists():
+def report_folder(
+    reports: Path, dataset: Dataset, name: str, differences: Mapping[str, str]
+) -> Path:
+    """Only the default settings get the dataset's own folder."""
+    folder, origin = (
+        reports / name,
+        key_of(str(dataset.folder.resolve())) if dataset.folder else name,
+    )
+    is_ours = (folder / ORIGIN).exists() and read_json(folder / ORIGIN) == origin
+    if any(folder.glob("[!.]*")) and not is_ours:  # another dataset of the same name
+        folder = reports / f"{name}-{origin[:6]}"
+    if not (folder / ORIGIN).exists():
         write_json(folder / ORIGIN, origin)
-    used, usual = experiment.settings(), resolve({}, experiment.dataset.defaults)
-    differences = {
-        "recipe": f"{used.recipe}_recipe",
-        "backbone": Path(used.backbone).name,
-        "trainable": f"trainable_{used.trainable}",
-        "image_size": f"{used.image_size}px",
+    return folder / folder_name(differences)
+
+
+def folder_name(differences: Mapping[str, str]) -> str:
+    """Such as `resnet50.tv_in1k,tau=0.7,seeds=0+1`. A hash makes up for any text that is lost."""
+    values = {
+        name: value[1:-1].replace(",", "+") or "none" if value.startswith("[") else value
+        for name, value in differences.items()
     }
-    parts = [
-        part for name, part in differences.items() if getattr(used, name) != getattr(usual, name)
-    ]
-    return folder / re.sub(r"[^\w.-]", "_", "-".join(parts))
+    whole = ",".join(v if name == "backbone" else f"{name}={v}" for name, v in values.items())
+    safe = re.sub(r"[^\w.,=+@-]|\.$", "_", whole, flags=re.ASCII)[:LONGEST_NAME]
+    return safe if safe == whole else f"{safe}-{key_of(whole)[:6]}"
 
 
 def shelve(report: Path, folder: Path) -> None:
-    """Replace the report's own files, and leave the other backbones' subfolders."""
-    for entry in report.iterdir():
-        remove(folder / entry.name)
-    shutil.copytree(report, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    """Only what the last report in `folder` wrote is removed."""
+    earlier = read_json(folder / CONTENTS) if (folder / CONTENTS).exists() else []
+    for file in _files(folder) & set(earlier) - _files(report):
+        (folder / file).unlink()
+    for file in _files(report):
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(report / file, folder / file)
+    write_json(folder / CONTENTS, sorted(_files(report)), indent=None)
+
+
+def _files(folder: Path) -> set[str]:
+    return {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}

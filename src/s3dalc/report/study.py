@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from s3dalc.core.errors import listed
+from s3dalc.core.sheets import write_csv
 from s3dalc.data.reading import describe_shared
-from s3dalc.errors import listed
 from s3dalc.report import figures, tables
 from s3dalc.report.blocks import Section, markdown_text
 from s3dalc.report.claims import claims
 from s3dalc.report.outcomes import Outcomes
 from s3dalc.report.pages import data_uri, write_page
-from s3dalc.sheets import write_csv
 
 
 def write_report(outcomes: Outcomes, folder: Path) -> None:
@@ -24,26 +24,28 @@ def write_report(outcomes: Outcomes, folder: Path) -> None:
         (folder / "tables" / f"{table.name}.tex").write_text(table.latex(), "utf-8", "replace")
     for picture in (picture for section in sections for picture in section.pictures):
         (folder / "figures" / f"{picture.name}.png").write_bytes(picture.png)
-    page = {"title": outcomes.manifest["title"], "intro": _intro(outcomes), "sections": sections}
+    page = {"title": outcomes.manifest.title, "intro": _intro(outcomes), "sections": sections}
     write_page(folder / "README.md", "study.md", text=markdown_text, **page)
     write_page(folder / "report.html", "study.html", data_uri=data_uri, **page)
 
 
 def _intro(outcomes: Outcomes) -> list[str]:
     manifest = outcomes.manifest
-    sizes = ", ".join(f"{name} {entry['items']:,}" for name, entry in manifest["domains"].items())
-    spec, precision = outcomes.features["backbone"], outcomes.features["precision"]
-    how = f", at {spec['image_size']} pixels, in {precision}" if spec else ""
+    sizes = ", ".join(f"{name} {entry['items']:,}" for name, entry in manifest.domains.items())
+    spec, precision = outcomes.features.backbone, outcomes.features.precision
+    how = f", at {spec.image_size} pixels, in {precision}" if spec else ""
+    changed = ", ".join(f"{name}={value}" for name, value in outcomes.differences.items())
     lines = [
-        f"{len(manifest['classes'])} classes; {sizes}. Each target is adapted from all other "
+        f"{len(manifest.classes)} classes; {sizes}. Each target is adapted from all other "
         f"labelled domains. Backbone: {outcomes.backbone}{how}. "
-        f"Seeds: {listed(outcomes.seeds)}. Written by dvc repro."
+        f"Seeds: {listed(outcomes.seeds)}. Written by dvc repro.",
+        f"Settings that differ from the defaults: {changed or 'none'}.",
     ]
-    lines += describe_shared(manifest["shared_items"])
-    lines += [f"Left out, unreadable: {path} ({why})." for path, why in manifest["skipped"].items()]
+    lines += describe_shared(manifest.shared_items)
+    lines += [f"Left out, unreadable: {path} ({why})." for path, why in manifest.skipped.items()]
     for target in outcomes.targets:
-        counts = zip(manifest["classes"], manifest["domains"][target]["class_counts"], strict=True)
-        known = set(outcomes.classes(target))
+        counts = zip(manifest.classes, manifest.domains[target]["class_counts"], strict=True)
+        known = set(manifest.known_classes(target))
         if unknown := [name for name, count in counts if count and name not in known]:
             lines.append(f"Only {target} has {listed(unknown, 50)}: counted wrong there.")
     if outcomes.unlabelled:
@@ -71,10 +73,15 @@ def _sections(outcomes: Outcomes) -> Iterator[Section]:
             "zero, or if there is one seed.",
             [judged],
         )
+    yield Section(
+        "Settings",
+        "What made the runs above. A study changes only the setting that it names.",
+        [tables.settings(outcomes)],
+    )
 
 
 def _main_results(outcomes: Outcomes) -> Iterator[Section]:
-    where = "the test lists" if outcomes.manifest["holdouts"] else "the images adapted to"
+    where = "the test lists" if outcomes.manifest.holdouts else "the images adapted to"
     text = f"In %, of the last model, on {where}: mean ± standard deviation over seeds."
     if "baselines" in outcomes.studies:
         text += " Single Best picks its source with target labels; no other row sees them."

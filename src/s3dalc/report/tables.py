@@ -1,10 +1,11 @@
 """The tables of a study's report. Every number but the quoted ones comes from the runs."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from s3dalc.methods import METHODS
+from s3dalc.config.parsing import as_typed
 from s3dalc.report.blocks import Cell, Spread, Table
 from s3dalc.report.outcomes import Outcomes, Result, pseudo_label_ratios, share_error, shares
 from s3dalc.study.plan import ABLATIONS, MAIN_METHODS, SHIFTS, SINGLE_SOURCE_BASELINES, SWEEP
@@ -12,17 +13,15 @@ from s3dalc.study.plan import ABLATIONS, MAIN_METHODS, SHIFTS, SINGLE_SOURCE_BAS
 SHIFT_TITLES = {"long_tail": "long tail", "half_absent": "half absent"}
 
 
-def title_of(row: str) -> str:
+def title_of(outcomes: Outcomes, row: str) -> str:
     if row.startswith("single:"):
-        return f"{METHODS[row.removeprefix('single:')].title}, Single Best (oracle)"
-    if row in SINGLE_SOURCE_BASELINES:
-        return f"{METHODS[row].title}, Source Combine"
-    return METHODS[row].title if row in METHODS else row
+        return f"{outcomes.titles[row.removeprefix('single:')]}, Single Best (oracle)"
+    return outcomes.titles.get(row, row) + ", Source Combine" * (row in SINGLE_SOURCE_BASELINES)
 
 
 def method_rows(outcomes: Outcomes) -> list[str]:
     singles = [f"single:{method}" for method in SINGLE_SOURCE_BASELINES]
-    baselines = [name for name in METHODS if name not in MAIN_METHODS]
+    baselines = [name for name in outcomes.titles if name not in MAIN_METHODS]
     order = [MAIN_METHODS[0], *singles, *baselines, *MAIN_METHODS[1:]]
     return [row for row in order if row in outcomes.rows]
 
@@ -38,7 +37,10 @@ def _by_target(
 
 
 def accuracy(outcomes: Outcomes) -> Table:
-    rows = [([title_of(r), outcomes.backbone], outcomes.score(r)) for r in method_rows(outcomes)]
+    rows = [
+        ([title_of(outcomes, r), outcomes.backbone], outcomes.score(r))
+        for r in method_rows(outcomes)
+    ]
     return _by_target(outcomes, "accuracy", ["Method", "Backbone"], rows)
 
 
@@ -54,7 +56,7 @@ def quoted(outcomes: Outcomes) -> Table:
 
 def oracle(outcomes: Outcomes) -> Table:
     rows = [
-        ([title_of(row), kept], outcomes.score(row, name))
+        ([title_of(outcomes, row), kept], outcomes.score(row, name))
         for row in MAIN_METHODS[1:]
         if row in outcomes.rows
         for kept, name in (("last", "accuracy"), ("oracle", "oracle_accuracy"))
@@ -63,7 +65,9 @@ def oracle(outcomes: Outcomes) -> Table:
 
 
 def ablations(outcomes: Outcomes) -> Table:
-    rows = [([title_of(row)], outcomes.score(row)) for row in ("warmup", *ABLATIONS, "s3dalc")]
+    rows = [
+        ([title_of(outcomes, row)], outcomes.score(row)) for row in ("warmup", *ABLATIONS, "s3dalc")
+    ]
     return _by_target(outcomes, "ablations", ["Model"], rows)
 
 
@@ -85,7 +89,7 @@ def pseudo_labels(outcomes: Outcomes) -> Table:
                 f"{np.nanmean(values):.{digits}f}" if not np.isnan(values).all() else "–"
                 for values, digits in zip(by_seed.T, (1, 2, 1, 2, 3, 1), strict=True)
             ]
-            rows.append([outcomes.heading(target), title_of(method), *cells])
+            rows.append([outcomes.heading(target), title_of(outcomes, method), *cells])
     figures = ["Hard classes", "Their mean", "Easy classes", "Their mean", "Variance", "Accuracy"]
     return Table("pseudo_labels", ["Task", "Method", *figures], rows)
 
@@ -99,7 +103,7 @@ def _pseudo_label_figures(run: Result) -> list[float]:
 
 def label_shift(outcomes: Outcomes) -> Table:
     rows = [
-        ([SHIFT_TITLES[shift], title_of(method)], outcomes.score(f"{shift}:{method}"))
+        ([SHIFT_TITLES[shift], title_of(outcomes, method)], outcomes.score(f"{shift}:{method}"))
         for shift in SHIFTS
         for method in MAIN_METHODS
         if method in outcomes.rows
@@ -118,7 +122,7 @@ def harm(outcomes: Outcomes) -> Table:
         worst = ["–", "–"] if method == "warmup" else [f"{changes.min():+.1f}", task]
         errors = np.array([outcomes.measure(k + method, share_error) for k in list(kinds)[1:]])
         means = [Spread(values.mean((0, 1))) for values in (scores[1:], errors)]
-        rows.append([title_of(method), *means, *worst])
+        rows.append([title_of(outcomes, method), *means, *worst])
     header = ["Method", "Mean when shifted", "Share error when shifted", "Worst change", "On"]
     return Table("harm", header, rows)
 
@@ -131,26 +135,42 @@ def confidence(outcomes: Outcomes) -> Table:
         "calibration_error": "Calibration error",
     }
     rows: list[list[Cell]] = [
-        [title_of(row), *(Spread(outcomes.score(row, name).mean(0)) for name in columns)]
+        [title_of(outcomes, row), *(Spread(outcomes.score(row, name).mean(0)) for name in columns)]
         for row in method_rows(outcomes)
-        if row in METHODS
+        if row in outcomes.titles
     ]
     return Table("confidence", ["Method", *columns.values()], rows)
 
 
+def settings(outcomes: Outcomes) -> Table:
+    """A row for each value that was used. One that follows a target's size has several."""
+    users: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for (row, _), runs in outcomes.runs.items():
+        for name, value in runs[0]["settings"].items() if row in outcomes.titles else ():
+            if name not in ("method", "seed"):
+                users[name, as_typed(value)][row] = None
+    rows: list[list[Cell]] = [
+        [name, value, "all" if len(methods) == len(outcomes.titles) else ", ".join(methods)]
+        for (name, value), methods in sorted(users.items())
+    ]
+    return Table("settings", ["Setting", "Value", "Methods"], rows)
+
+
 def class_shares(outcomes: Outcomes) -> Table:
-    method = next(row for row in reversed(method_rows(outcomes)) if row in METHODS)
+    method = next(row for row in reversed(method_rows(outcomes)) if row in outcomes.titles)
     targets = outcomes.targets + outcomes.unlabelled
     columns = []
     for target in targets:
         estimated = np.mean(
             [shares(r["counts"]["predicted"]) for r in outcomes.runs[method, target]], 0
         )
-        columns.append(dict(zip(outcomes.classes(target), estimated, strict=True)))
+        columns.append(dict(zip(outcomes.manifest.known_classes(target), estimated, strict=True)))
     rows: list[list[Cell]] = [
         [name, *(f"{100 * column.get(name, 0):.1f}" for column in columns)]
-        for name in outcomes.manifest["classes"]
+        for name in outcomes.manifest.classes
     ]
     return Table(
-        "class_shares", [f"Class, by {title_of(method)}", *map(outcomes.heading, targets)], rows
+        "class_shares",
+        [f"Class, by {title_of(outcomes, method)}", *map(outcomes.heading, targets)],
+        rows,
     )

@@ -1,1 +1,1 @@
-"""The grid of runs behind a report: plan it, train what is due, and track it."""
+"""The runs behind a report: plan them, train those that are due, and publish them."""

@@ -1,114 +1,128 @@
-"""Train a warm-up, or a stack of runs, and put the result in the store."""
+"""Train a warm-up, or a stack of runs, on the packed features, and store the result."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from s3dalc import distributed, equations, evaluation, keys
-from s3dalc.classifier import Classifier
-from s3dalc.evaluation import Record, rounded
-from s3dalc.extractor import Extractor
-from s3dalc.files import write_json
-from s3dalc.saving import save_classifier
-from s3dalc.store import key_of, new_entry
-from s3dalc.study.artifacts import run_slot, warmup_slot
-from s3dalc.study.inputs import Answers, Inputs
-from s3dalc.study.plan import Run
-from s3dalc.study.targets import known_classes
-from s3dalc.task import Task
-from s3dalc.tensorfile import load_tensors, save_tensors
-from s3dalc.training.checkpoint import Checkpoint, Round
-from s3dalc.training.phases import adapt, require_room, warm_up
+from s3dalc.backbones.backbone import Backbone, Encoded, load_backbone
+from s3dalc.backbones.index import FeatureIndex
+from s3dalc.backbones.packed import unpack
+from s3dalc.config.artifacts import Artifacts
+from s3dalc.config.datasets import HOLDOUT
+from s3dalc.core import distributed
+from s3dalc.core.files import write_json
+from s3dalc.core.hardware import Hardware
+from s3dalc.core.store import new_entry, recall, remember, require_entry, slot_for
+from s3dalc.core.tensorfile import load_tensors, save_tensors
+from s3dalc.data.catalogue.manifest import Manifest
+from s3dalc.learning import equations
+from s3dalc.run import evaluation
+from s3dalc.run.evaluation import Curve, rounded
+from s3dalc.run.inputs import Inputs
+from s3dalc.run.result import Result
+from s3dalc.run.training import Training, require_room
+from s3dalc.study.plan import StudyRun
+from s3dalc.study.results import RECORD
+from s3dalc.study.shifts import shifted_rows
 
-Live = Callable[[Run, dict[str, Any]], None] | None  # told a run's curves so far
+LONG_RUN_STEPS = 5000
 
-
-def train_warmup(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
-    run = runs[0]
-    task, _ = inputs.task(run)
-    model, checkpoint = inputs.new_model(run, task), Checkpoint.named(run.warmup_key, run.settings)
-
-    def curve(rounds: list[Round]) -> list[dict[str, float]]:
-        return evaluation.curves(evaluation.member_records(rounds), np.empty(0))
-
-    observe = (lambda rounds: live(run, {"warmup_curve": curve(rounds)})) if live else None
-    rounds = warm_up(model, task, run.settings, checkpoint, observe)
-    if not distributed.rank():
-        with new_entry(warmup_slot(run.warmup_key)) as file:
-            save_tensors(file, model.state_dict(), curve(rounds))
-    checkpoint.discard()
+_unpacked = cache(unpack)  # each process maps a domain once
 
 
-def train_runs(runs: Sequence[Run], inputs: Inputs, live: Live) -> None:
-    """The runs share a warm-up and their batches, and train as members of one model."""
-    task, answers = inputs.task(runs[0])
-    require_room(runs[0].settings.method, len(task.target), task.classes)
-    model = inputs.new_model(runs[0], task)
-    state, warmup_curve = load_tensors(inputs.artifacts.warmup_file(runs[0].warmup_key))
-    model.load_state_dict(state)
+@dataclass(frozen=True)
+class Jobs:
+    artifacts: Artifacts
+    manifest: Manifest
+    features: FeatureIndex
+    hardware: Hardware  # this host's, whichever made the features
+    image_root: Path | None
+    log_progress: Callable[[dict[str, Any]], None]  # told a long run's record after each round
 
-    def observe(rounds: list[Round]) -> None:
-        for member, run in enumerate(runs if live else []):
-            records = evaluation.member_records(rounds, member)
-            curve = evaluation.curves(records, answers.target, answers.holdout)
-            live(run, {"warmup_curve": warmup_curve, "curve": curve})  # type: ignore[misc]
+    def inputs(self, run: StudyRun) -> Inputs:
+        def domain(name: str) -> Encoded:
+            packed = _unpacked(self.artifacts.features, name, self.image_root)
+            return packed.renumbered(self.manifest.classes, classes)
 
-    checkpoint = Checkpoint.named(key_of([run.key for run in runs]), runs[0].settings)
-    model, rounds = adapt(model, task, [run.settings for run in runs], checkpoint, observe)
-    if distributed.rank():
-        return
-    for member, run in enumerate(runs):
-        records = evaluation.member_records(rounds, member)
-        result = _result(run, task, answers, records)
-        with new_entry(run_slot(run.key)) as folder:
-            write_json(folder / "result.json", result | {"warmup_curve": warmup_curve}, indent=None)
-            if run.keeps_model:
-                used, label_type = keys.run_settings(run.settings), inputs.index["label_type"]
-                classes = known_classes(run.target, inputs.manifest)
-                extractor = Extractor(inputs.spec, None, model.top)
-                classifier = Classifier(model.member(member), extractor, classes, used, label_type)
-                save_classifier(classifier, folder, folder)
-                back = task.target.order.argsort().numpy()
-                numbers, confidence = (records[-1][n][back] for n in ("predictions", "confidence"))
-                np.savez(folder / "predictions.npz", numbers=numbers, confidence=confidence)
-    checkpoint.discard()
+        classes, index = self.manifest.known_classes(run.target), self.features
+        target, holdout = domain(run.target), None
+        if run.shift:
+            target = target.keep(shifted_rows(target.labels, run.shift, run.settings.seed))
+        elif self.manifest.holdouts:
+            holdout = domain(HOLDOUT.format(run.target))
+        backbone = Backbone(index.backbone)  # a frozen network has done its work
+        if run.settings.trainable != "none":
+            backbone = load_backbone(index.backbone, run.settings.trainable, self.hardware)
+        sources, how = list(map(domain, run.sources)), (backbone, index.width, self.hardware)
+        return Inputs(sources, target, classes, *how, index.label_type, holdout=holdout)
+
+    def warm_up(self, runs: Sequence[StudyRun]) -> None:
+        training = self._training(runs, lambda curve: {"warmup_curve": curve})
+        model, curve, seconds = training.warm_up()
+        if not distributed.rank():
+            remember(slot_for("seconds", runs[0].warmup_key), seconds)
+            with new_entry(slot_for("warmups", runs[0].warmup_key)) as file:
+                save_tensors(file, model.state_dict(), curve)
+        training.finish()
+
+    def adapt(self, runs: Sequence[StudyRun]) -> None:
+        first = runs[0]
+        state, warmup = load_tensors(require_entry(slot_for("warmups", first.warmup_key)))
+        training = self._training(runs, lambda curve: {"warmup_curve": warmup, "curve": curve})
+        inputs = training.inputs
+        require_room(first.settings, len(inputs.target.rows), len(inputs.classes))
+        model = inputs.new_model(first.settings)
+        model.load_state_dict(state)
+        results = training.adapt(model)
+        if distributed.rank():
+            return
+        before = recall(slot_for("seconds", first.warmup_key)) or 0
+        for run, result in zip(runs, results, strict=True):
+            # Times are kept apart, so that the same run always gives the same files.
+            remember(slot_for("seconds", run.key), before + result.seconds / len(runs))
+            record = run.describe() | _record(run, inputs, result) | {"warmup_curve": warmup}
+            with new_entry(slot_for("runs", run.key), sole=True) as folder:
+                write_json(folder / RECORD, record, indent=None)
+                if run.keeps_model:
+                    result.save(folder, folder)
+        training.finish()
+
+    def _training(self, runs: Sequence[StudyRun], named: Callable[[Curve], Any]) -> Training:
+        settings, training = runs[0].settings, Training(self.inputs(runs[0]), runs)
+        steps = max(settings.warmup_steps, settings.adapt_steps)
+        if settings.trainable == "none" and steps < LONG_RUN_STEPS:
+            return training
+
+        def watch(run: Any, curve: Curve) -> None:
+            self.log_progress(run.describe() | named(curve))
+
+        return replace(training, watch=watch)
 
 
-def _result(run: Run, task: Task, answers: Answers, records: Sequence[Record]) -> dict[str, Any]:
-    last, curve = records[-1], evaluation.curves(records, answers.target, answers.holdout)
-    if answers.holdout is None:
-        scores = evaluation.scores(last["predictions"], last["confidence"], answers.target)
-    else:
-        held_out = last["holdout_predictions"], last["holdout_confidence"]
-        scores = evaluation.scores(*held_out, answers.holdout)
-    if scores:
-        scores["oracle_accuracy"] = evaluation.oracle_accuracy(curve)
+def _record(run: StudyRun, inputs: Inputs, result: Result) -> dict[str, Any]:
+    oracle = {"oracle_accuracy": evaluation.oracle_accuracy(result.curve)} if result.scores else {}
     counted = {
-        "true": answers.target,
-        "predicted": last["predictions"],
-        "pseudo_labels": last["pseudo_labels"],
+        "true": result.labels,
+        "predicted": result.predictions,
+        "pseudo_labels": result.pseudo_labels,
     }
-    result = {
-        "scores": scores,
-        "curve": curve,
-        "counts": {k: evaluation.class_counts(v, task.classes) for k, v in counted.items()},
-    }
+    counts = {name: evaluation.class_counts(v, len(inputs.classes)) for name, v in counted.items()}
+    record = {"scores": result.scores | oracle, "curve": result.curve, "counts": counts}
     if run.settings.method == "s3dalc":
-        result["first_round"] = _first_thresholds(run, task, records[0]["predictions"])
-    return result
+        record["first_round"] = _first_thresholds(run.settings, inputs, result)
+    return record
 
 
-def _first_thresholds(run: Run, task: Task, predictions: np.ndarray) -> dict[str, Any]:
+def _first_thresholds(settings: Any, inputs: Inputs, result: Result) -> dict[str, Any]:
     """The paper's Figure 2: V/G after the warm-up, and δ under each Φ."""
-    settings = run.settings
-    prior = equations.source_prior(task.class_counts(), settings.prior == "pooled")
-    predicted = equations.predicted_distribution(torch.from_numpy(predictions), task.classes)
+    prior = equations.source_prior(inputs.task.class_counts(), settings.prior == "pooled")
+    shares = equations.predicted_distribution(torch.tensor(result.warmup_predictions), len(prior))
     values = {
-        phi: equations.label_confidences(predicted, prior, settings.tau, phi, settings.tukey_lambda)
+        phi: equations.label_confidences(shares, prior, settings.tau, phi, settings.tukey_lambda)
         for phi in ("fence", "max")
     }
-    return {
-        name: rounded(v.numpy()) for name, v in (values | {"ratios": predicted / prior}).items()
-    }
+    return {name: rounded(v.numpy()) for name, v in (values | {"ratios": shares / prior}).items()}

@@ -1,68 +1,107 @@
-"""Collect finished runs from the store into the stage's outputs."""
+"""Move finished work between the store and the stages' outputs, which DVC can push and pull."""
 
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from s3dalc.backbones.spec import describe_backbone
+from s3dalc.config.artifacts import Artifacts
+from s3dalc.core.code import code_key
+from s3dalc.core.files import atomic, file_digest, read_json, write_json
+from s3dalc.core.store import (
+    find_entry,
+    key_of,
+    new_entry,
+    recall,
+    remember,
+    require_entry,
+    slot_for,
+)
+from s3dalc.learning.registry import method_title
+from s3dalc.run.runfiles import DESCRIPTION, METRICS, MODEL_FILES, PREDICTIONS
+from s3dalc.study.plan import Plan
 
-from s3dalc import keys, runfiles, sheets
-from s3dalc.files import read_json, write_json
-from s3dalc.spec import BackboneSpec, describe_backbone
-from s3dalc.store import require_entry
-from s3dalc.study.artifacts import Artifacts, projection_slot, run_slot, warmup_slot
-from s3dalc.study.plan import MAIN_METHODS, Plan, Run
-from s3dalc.study.targets import known_classes, labelled_domains
+RECORD = "record.json"
+PUBLISHED = (*MODEL_FILES, PREDICTIONS, METRICS)
 
 
 def publish_warmups(plan: Plan, artifacts: Artifacts) -> None:
-    artifacts.warmups.mkdir(parents=True, exist_ok=True)
-    for key in {run.warmup_key for run in plan.runs()}:
-        shutil.copyfile(require_entry(warmup_slot(key)), artifacts.warmup_file(key))
+    with atomic(artifacts.warmups) as folder:
+        folder.mkdir()
+        for key in {run.warmup_key for run in plan.runs()}:
+            shutil.copyfile(require_entry(slot_for("warmups", key)), folder / f"{key}.safetensors")
+    remember(_seen_warmups(artifacts), True)
 
 
-def describe_run(run: Run) -> dict[str, Any]:
-    settings = keys.run_settings(run.settings)
-    return {"key": run.key, "target": run.target, "sources": run.sources, "settings": settings}
-
-
-def projected_runs(plan: Plan, manifest: Mapping[str, Any]) -> list[Run]:
-    """The main methods' runs on the first labelled target and seed."""
-    first: dict[str, Run] = {}
-    for row, run in plan.cells if "tsne" in plan.studies else []:
-        if row in MAIN_METHODS and run.target in labelled_domains(manifest):
-            first.setdefault(row, run)
-    return list(first.values())
-
-
-def publish_results(plan: Plan, projected: list[Run], artifacts: Artifacts) -> None:
-    runs = {
-        run.key: describe_run(run) | read_json(require_entry(run_slot(run.key)) / "result.json")
-        for run in plan.runs()
+def publish_results(plan: Plan, artifacts: Artifacts, meant_for: Artifacts) -> None:
+    """Each method's runs also get a folder that `s3dalc predict` opens."""
+    stored = {run.key: require_entry(slot_for("runs", run.key)) for run in plan.runs()}
+    for run in plan.method_runs():
+        place = run.target, run.settings.method, run.settings.seed
+        _copy_run(stored[run.key], artifacts.model(*place))
+        if spec := plan.features.backbone:  # its weights are found relative to the model
+            backbone = {"backbone": describe_backbone(spec, meant_for.model(*place))}
+            described = artifacts.model(*place) / DESCRIPTION
+            write_json(described, read_json(described) | backbone)
+    results = {
+        "code": code_key("study"),
+        "differences": plan.differences,
+        "studies": plan.studies,
+        "titles": {name: method_title(name) for name in plan.methods()},
+        "cells": [{"row": row, "run": run.key} for row, run in plan.cells],
+        "runs": {key: read_json(entry / RECORD) for key, entry in stored.items()},
+        "projections": {r.key: recall(slot_for("projections", r.key)) for r in plan.projected()},
     }
-    cells = [{"row": row, "run": run.key} for row, run in plan.cells]
-    projections = [
-        {"method": run.settings.method, "domain": run.target}
-        | read_json(require_entry(projection_slot(run.key)))
-        for run in projected
-    ]
-    results = {"studies": plan.studies, "cells": cells, "runs": runs, "projections": projections}
     write_json(artifacts.results, results, indent=None)
+    remember(_seen_results(artifacts), True)
 
 
-def publish_model(
-    run: Run, manifest: Mapping[str, Any], artifacts: Artifacts, meant_for: Artifacts
-) -> None:
-    """A folder that `s3dalc predict` opens, with the target's predictions."""
-    name = Path(run.target, f"{run.settings.method}-seed{run.settings.seed}")
-    folder, stored = artifacts.models / name, require_entry(run_slot(run.key))
-    described = read_json(stored / runfiles.DESCRIPTION)
-    if spec := read_json(artifacts.features)["backbone"]:
-        described["backbone"] = describe_backbone(BackboneSpec(**spec), meant_for.models / name)
-    write_json(folder / runfiles.DESCRIPTION, described)
-    shutil.copyfile(stored / runfiles.WEIGHTS, folder / runfiles.WEIGHTS)
-    paths = read_json(artifacts.domain_file(run.target, ".json"))["paths"]
-    classes = known_classes(run.target, manifest)
-    with np.load(stored / "predictions.npz") as predicted:
-        sheets.write_predictions(folder / runfiles.PREDICTIONS, paths, classes, **predicted)
+def adopt(artifacts: Artifacts) -> None:
+    """Put pulled warm-ups and runs in the store, before DVC deletes them to rerun their stage.
+
+    Outputs that this store has seen are left, so that deleting their entries does retrain them.
+    """
+    if artifacts.warmups.exists() and not (seen := _seen_warmups(artifacts)).exists():
+        for file in artifacts.warmups.glob("*.safetensors"):
+            if not find_entry(slot := slot_for("warmups", file.stem)):
+                with new_entry(slot) as entry:
+                    shutil.copyfile(file, entry)
+        remember(seen, True)
+    if artifacts.results.exists() and not (seen := _seen_results(artifacts)).exists():
+        if (results := read_json(artifacts.results)).get("code") == code_key("study"):
+            _adopt_runs(results, artifacts)
+        remember(seen, True)
+
+
+def _adopt_runs(results: dict, artifacts: Artifacts) -> None:
+    with_models = {cell["run"] for cell in results["cells"] if cell["row"] in results["titles"]}
+    for key, record in results["runs"].items():
+        settings = record["settings"]
+        model = artifacts.model(record["target"], settings["method"], settings["seed"])
+        has_model = key in with_models and all((model / name).exists() for name in PUBLISHED)
+        if not is_done(key, has_model):
+            with new_entry(slot_for("runs", key), sole=True) as folder:
+                write_json(folder / RECORD, record, indent=None)
+                if has_model:
+                    _copy_run(model, folder)
+    for key, projection in results["projections"].items():
+        remember(slot_for("projections", key), projection)
+
+
+def is_done(key: str, needs_model: bool) -> bool:
+    """A sweep's point that was pulled has its figures, but not its model."""
+    entry = find_entry(slot_for("runs", key))
+    return bool(entry and (not needs_model or (entry / DESCRIPTION).exists()))
+
+
+def _copy_run(origin: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in PUBLISHED:
+        shutil.copyfile(origin / name, folder / name)
+
+
+def _seen_warmups(artifacts: Artifacts) -> Path:
+    return slot_for("seen", key_of(sorted(file.name for file in artifacts.warmups.iterdir())))
+
+
+def _seen_results(artifacts: Artifacts) -> Path:
+    return slot_for("seen", key_of(file_digest(artifacts.results), artifacts.models.exists()))

@@ -1,0 +1,1 @@
+"""Pretrained networks: their weights, the cut, encoding and its cache."""

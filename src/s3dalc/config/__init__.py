@@ -1,0 +1,1 @@
+"""Settings, benchmark descriptions and params.yaml, all checked."""

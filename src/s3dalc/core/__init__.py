@@ -1,0 +1,1 @@
+"""Errors, files, the store, devices and processes."""

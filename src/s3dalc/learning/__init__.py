@@ -1,0 +1,1 @@
+"""The equations, the model, the training loop and the methods."""

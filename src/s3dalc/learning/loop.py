@@ -1,0 +1,131 @@
+"""The training loop, for the warm-up and every method, frozen or fine-tuned, on any device."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from s3dalc.core import distributed
+from s3dalc.core.errors import InputError, say
+from s3dalc.learning.batches import Batch, load_batches
+from s3dalc.learning.checkpoint import Checkpoint, Progress
+from s3dalc.learning.method import Method, Round
+from s3dalc.learning.optimiser import Adam
+from s3dalc.learning.view import View
+
+COMPILE_FROM_STEPS = 5000  # compiling takes a minute or two
+
+Observer = Callable[[list[Round]], None]
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    steps: int
+    round_steps: int | str
+    lr_factor: float
+
+
+def train(
+    method: Method, phase: Phase, checkpoint: Checkpoint, observe: Observer | None
+) -> list[Round]:
+    """Train `method.model` in place. Returns a record from before each round and after the last."""
+    prepare(method, phase)
+    progress = checkpoint.restore(method)
+    distributed.barrier()
+    if progress.step:
+        say(f"{phase.name}: going on from the checkpoint at step {progress.step}.")
+    quiet, start = distributed.rank() > 0, time.monotonic() - progress.seconds
+    with tqdm(None, phase.name, phase.steps, leave=False, mininterval=1, delay=10, unit="step",
+              initial=progress.step, disable=quiet) as bar:  # fmt: skip
+        while True:
+            if progress.step == progress.round_end:
+                record = _end_round(method, progress, is_last=progress.step == phase.steps)
+                progress.rounds.append(record | {"seconds": torch.tensor(time.monotonic() - start)})
+                if observe and not quiet:
+                    observe(progress.rounds)
+                if progress.step == phase.steps:
+                    return progress.rounds
+                progress.round_start, progress.losses = progress.step, 0
+                progress.round_end = min(phase.steps, progress.step + _round_steps(method, phase))
+            method.train()
+            for batch in round_batches(method, progress):
+                progress.losses += method.step(batch).detach()
+                progress.step += 1
+                bar.update()
+                if (is_due := checkpoint.is_due()) or progress.step == phase.steps:
+                    _require_finite(method, progress)
+                    progress.seconds = time.monotonic() - start
+                    (checkpoint.save if is_due else checkpoint.save_end)(method, progress)
+
+
+def prepare(method: Method, phase: Phase) -> None:
+    """Put the method on its device, give it its optimiser, and compile it if that pays."""
+    settings, device = method.settings, method.model.hardware.device
+    method.to(device)
+    own = [value for value in vars(method).values() if isinstance(value, torch.optim.Optimizer)]
+    taken = {p for optimiser in own for group in optimiser.param_groups for p in group["params"]}
+    free = [p for p in method.parameters() if p.requires_grad and p not in taken]
+    top = set(method.model.top.parameters())
+    groups = [
+        {"params": [p for p in free if p in top], "lr": phase.lr_factor * settings.backbone_lr},
+        {"params": [p for p in free if p not in top], "lr": phase.lr_factor * settings.lr},
+    ]
+    method.optimiser = Adam(groups, settings.weight_decay)
+
+    pays = device.type == "cuda" and bool(top) and phase.steps >= COMPILE_FROM_STEPS
+    if device.type == "cuda" and not find_spec("triton"):  # as on Windows
+        if settings.compile:
+            raise InputError("compiling for a GPU needs Triton. Install it, or set compile=false.")
+        pays = False
+    if pays if settings.compile is None else settings.compile:
+        method.compile(dynamic=False)
+
+
+def round_batches(method: Method, progress: Progress) -> Iterator[Batch]:
+    settings, task = method.settings, method.task
+    rng = np.random.default_rng((settings.seed, method.reads_target, progress.round_start))
+    return load_batches(
+        task.sources if method.reads_sources else [],
+        task.target if method.reads_target else None,
+        method.draw(rng, (progress.round_end - progress.round_start, settings.batch_size)),
+        rng,
+        progress.step - progress.round_start,
+        method.model.hardware.device,
+    )
+
+
+@torch.no_grad()
+def _end_round(method: Method, progress: Progress, is_last: bool) -> Round:
+    record = {"step": torch.tensor(progress.step)}
+    if steps := progress.step - progress.round_start:
+        # Batch norm's statistics are each rank's own, and all must label the target alike.
+        distributed.copy_from_first([progress.losses, *method.buffers()])
+        _require_finite(method, progress)
+        record["target_loss"], record["source_loss"] = progress.losses / steps
+    if method.reads_target:
+        record |= method.eval().end_round(View.of(method.model, method.task.target), is_last)
+    return {name: tensor.to("cpu", copy=True) for name, tensor in record.items()}
+
+
+def _round_steps(method: Method, phase: Phase) -> int:
+    """The authors' epoch is one pass over the drawn rows for each of their augmentations."""
+    if isinstance(phase.round_steps, int):
+        return phase.round_steps
+    rows = len(method.target_pool()) * max(1, len(method.augment.kinds))
+    return math.ceil(rows / method.settings.batch_size)
+
+
+def _require_finite(method: Method, progress: Progress) -> None:
+    tensors: list[Tensor] = [progress.losses, *method.parameters()]
+    if not torch.stack([tensor.sum() for tensor in tensors]).isfinite().all():
+        raise InputError(
+            f"the loss is not finite by step {progress.step}, so training stopped. Lower lr or "
+            "backbone_lr."
+        )

@@ -1,0 +1,98 @@
+"""Algorithm 1 of the paper: a warm-up on the sources, then adaptation to the target."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from s3dalc.config.settings import Settings
+from s3dalc.core import distributed
+from s3dalc.core.errors import InputError
+from s3dalc.core.hardware import Hardware, cores, torch_threads
+from s3dalc.core.process import keep_freed_memory
+from s3dalc.learning.checkpoint import Checkpoint
+from s3dalc.learning.loop import Observer, Phase, train
+from s3dalc.learning.method import Method, Round
+from s3dalc.learning.model import Model, Shape
+from s3dalc.learning.registry import method_class
+from s3dalc.learning.scaling import Standardise
+from s3dalc.learning.stack import Stack, unstack
+from s3dalc.learning.task import Task
+
+WARMUP_ROUNDS = 10  # only to record the loss
+ROWS_TO_CENTRE_ON = {"frozen": 4096, "fine-tuned": 128}  # per source
+
+
+def new_model(
+    settings: Settings, task: Task, top: nn.Sequential, width: int, hardware: Hardware
+) -> Model:
+    heads = method_class(settings.method).heads or len(task.sources)
+    shape = Shape(width, settings.neck, settings.neck_width, heads, task.classes)
+    with hardware.seeded(settings.seed):
+        return Model(shape, top, hardware, settings).with_dropout(settings.dropout)
+
+
+def warm_up(
+    model: Model,
+    task: Task,
+    settings: Settings,
+    checkpoint: Checkpoint,
+    observe: Observer | None = None,
+) -> list[Round]:
+    """Section 3.1. Of the chosen method, only its layout of heads matters here."""
+    if settings.batch_size < 2 * distributed.world_size():
+        raise InputError(f"batch_size is {settings.batch_size}; each process needs at least 2.")
+    with _training(model, settings):
+        if isinstance(model.standardise, Standardise):
+            most = ROWS_TO_CENTRE_ON["fine-tuned" if len(model.top) else "frozen"]
+            samples = [source.rows.sample(most) for source in task.sources]
+            features = [model.map_rows(model.backbone_output, rows) for rows in samples]
+            model.standardise.measure(torch.cat(features), task.same_units)
+        method = Method(model, task, settings)
+        method.reads_target, method.shared_heads = False, method_class(settings.method).shared_heads
+        steps = settings.warmup_steps
+        phase = Phase("Warm-up", steps, math.ceil(steps / WARMUP_ROUNDS), lr_factor=1.0)
+        return train(method, phase, checkpoint, observe)
+
+
+def adapt(
+    model: Model,
+    task: Task,
+    runs: Sequence[Settings],
+    checkpoint: Checkpoint,
+    observe: Callable[[list[list[Round]]], None] = lambda _: None,
+) -> list[tuple[Model, list[Round]]]:
+    """Go on from a warmed-up model. Several runs train as one `Stack`."""
+    settings, kind = runs[0], method_class(runs[0].method)
+    steps = 0 if settings.method == "warmup" else settings.adapt_steps
+    phase = Phase("Adaptation", steps, settings.round_steps, settings.adapt_lr_factor)
+
+    def apart(rounds: list[Round]) -> list[list[Round]]:
+        return [unstack(rounds, run) for run in range(len(runs))] if len(runs) > 1 else [rounds]
+
+    with _training(model, settings):
+        if len(runs) == 1:
+            methods = [kind(model.becoming(kind.network, settings), task, settings)]
+        else:
+            keep_freed_memory()
+            methods = [kind(copy.deepcopy(model), task, run) for run in runs]
+        trained = Stack(methods) if len(runs) > 1 else methods[0]
+        rounds = train(trained, phase, checkpoint, lambda rounds: observe(apart(rounds)))
+    return list(zip((method.model for method in methods), apart(rounds), strict=True))
+
+
+@contextmanager
+def _training(model: Model, settings: Settings) -> Iterator[None]:
+    """Steps on cached features are too small to share. One thread also repeats on any machine."""
+    if len(model.top):
+        keep_freed_memory()
+    tuned, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    seed = settings.seed + 2**31  # or a method's networks would start as copies of the neck
+    try:
+        with torch_threads(cores() if len(model.top) else 1), model.hardware.seeded(seed):
+            yield
+    finally:
+        torch.backends.cudnn.benchmark = tuned

@@ -1,0 +1,66 @@
+"""A classifier as one ONNX file, with its class names and preprocessing in the metadata."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from s3dalc.core.outputs import write_output
+from s3dalc.core.process import log_level
+from s3dalc.run.classifier import Classifier
+
+IR_VERSION, OPSET = 8, 18  # old enough for onnxruntime 1.17
+
+
+def export_onnx(classifier: Classifier, path: Path) -> None:
+    encoder = classifier.backbone.encoder
+    if encoder is None:
+        name, graph = "features", nn.Sequential(classifier.model)
+        example = torch.zeros(2, classifier.model.shape.width)
+        steps: dict[str, object] = {"columns": classifier.columns} if classifier.columns else {}
+    else:
+        name, graph = "pixels", nn.Sequential(encoder.frozen, classifier.model)
+        example = torch.zeros(2, encoder.side, encoder.side, 3, dtype=torch.uint8)
+        steps = {
+            "colour": "RGB from 0 to 255, EXIF rotation applied, transparency over white",
+            "resize": "the whole image, with Pillow's bicubic filter and no crop",
+            "image_size": encoder.side,
+            "normalisation": "inside the model",
+        }
+        if (spec := classifier.backbone.spec) and spec.bit_depth:
+            steps["bit_depth"] = spec.bit_depth
+    # The exporter warns of its own deprecations.
+    with log_level("torch.onnx", logging.ERROR), warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            graph.eval(),
+            (example,),
+            input_names=[name],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    dtype = str(example.dtype).removeprefix("torch.")
+    preprocessing = {"input": name, "dtype": dtype, "shape": ["batch", *example.shape[1:]], **steps}
+    program.model.metadata_props["classes"] = json.dumps(classifier.classes)
+    program.model.metadata_props["preprocessing"] = json.dumps(preprocessing)
+    program.model.ir_version = IR_VERSION
+    model = program.model_proto
+    _drop_origins(model)
+    write_output(path, model.SerializeToString())
+
+
+def _drop_origins(part: Any) -> None:
+    """The exporter notes where each node came from, with the paths of this installation."""
+    for field, value in part.ListFields():
+        is_own = part.DESCRIPTOR.name == "ModelProto"
+        if field.name in ("metadata_props", "doc_string") and not is_own:
+            part.ClearField(field.name)
+        elif field.message_type:
+            for child in [value] if hasattr(value, "ListFields") else value:
+                _drop_origins(child)

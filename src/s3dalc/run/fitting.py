@@ -1,0 +1,59 @@
+"""One run on a user's own domains, for the command and the estimator."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from s3dalc.backbones.backbone import choose_backbone
+from s3dalc.config.settings import Settings
+from s3dalc.core import distributed
+from s3dalc.core.hardware import Hardware
+from s3dalc.core.store import key_of, sweep_store
+from s3dalc.data.classes import unknown_classes
+from s3dalc.data.images import UnreadableError
+from s3dalc.data.reading import Domains, scan_domains
+from s3dalc.run.inputs import Inputs
+from s3dalc.run.result import Result
+from s3dalc.run.run import Run
+from s3dalc.run.training import Training, require_room
+
+
+def fit(
+    given: Domains,
+    settings: Settings,
+    hardware: Hardware,
+    deliver: Callable[[Domains, Result], None] | None = None,
+) -> Result:
+    """If `deliver` fails to write the result, the same fit will finish without training."""
+    require_room(settings, len(given.target), len(given.classes))
+    backbone = choose_backbone(settings, given.target, hardware)
+    if backbone.spec or deliver:
+        sweep_store()
+    cached = backbone.fits_in_cache(given.all, settings.cache_gb)
+    try:
+        *sources, target = (backbone.encode(d, given.classes, cached) for d in given.all)
+    except UnreadableError:  # a file has changed since the scan
+        if distributed.world_size() > 1:  # the other ranks would not come along
+            raise
+        again = scan_domains(given.all, settings.skip_unreadable, settings.bit_depth)
+        given = replace(again, skipped=given.skipped | again.skipped)
+        *sources, target = (backbone.encode(d, given.classes, cached) for d in given.all)
+    classes, width = given.classes, backbone.width(given.target)
+    label_type = given.sources[0].label_type
+    inputs = Inputs(sources, target, classes, backbone, width, hardware, label_type, given.columns)
+    run = Run(
+        settings.sized(list(map(len, given.sources)), len(given.target), len(classes), width),
+        key_of(backbone.key(), [(source.digests, source.labels) for source in given.sources]),
+        key_of(given.target.digests),
+    )
+
+    training = Training(inputs, [run], keeps_end=bool(deliver))
+    (result,) = training.adapt(training.warm_up()[0])
+    result.metrics.update(
+        unknown_classes=unknown_classes(given.target.labels, classes),
+        shared_items=given.shared,
+        skipped=given.skipped,
+    )
+    if deliver and not distributed.rank():
+        deliver(given, result)
+    training.finish()
+    return result

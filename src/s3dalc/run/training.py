@@ -1,0 +1,71 @@
+"""Train a run: the one path from its inputs to its result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from s3dalc.config.settings import Settings
+from s3dalc.core import distributed
+from s3dalc.core.room import require_memory
+from s3dalc.core.store import key_of, slot_for
+from s3dalc.learning import phases
+from s3dalc.learning.checkpoint import Checkpoint
+from s3dalc.learning.method import Round
+from s3dalc.learning.model import Model
+from s3dalc.learning.registry import method_class
+from s3dalc.run.evaluation import Curve, curve_of
+from s3dalc.run.inputs import Inputs
+from s3dalc.run.result import Result, adaptation_curve, result_of
+from s3dalc.run.run import Run
+
+
+def require_room(settings: Settings, rows: int, classes: int) -> None:
+    require_memory(
+        method_class(settings.method).memory_needed(rows, classes),
+        f"{settings.method} on {rows:,} target items and {classes:,} classes",
+        "Fit on part of the target and predict the rest, or set method=s3dalc.",
+    )
+
+
+@dataclass
+class Training:
+    """Call `finish` once the results are safe. Until then, a rerun goes on from a checkpoint."""
+
+    inputs: Inputs
+    runs: Sequence[Run]  # several only if they can be stacked
+    keeps_end: bool = False
+    watch: Callable[[Run, Curve], None] | None = None  # told a run's curve after each round
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+
+    def warm_up(self) -> tuple[Model, Curve, float]:
+        """The model, its loss curve, and the seconds that it took."""
+        run = self.runs[0]
+
+        def observe(rounds: list[Round]) -> None:
+            if self.watch:
+                self.watch(run, curve_of(rounds))
+
+        model, checkpoint = self.inputs.new_model(run.settings), self._checkpoint(run.warmup_key)
+        rounds = phases.warm_up(model, self.inputs.task, run.settings, checkpoint, observe)
+        return model, curve_of(rounds), float(rounds[-1]["seconds"])
+
+    def adapt(self, model: Model) -> list[Result]:
+        inputs, members = self.inputs, [run.settings for run in self.runs]
+
+        def observe(by_run: list[list[Round]]) -> None:
+            if self.watch:
+                for run, rounds in zip(self.runs, by_run, strict=True):
+                    self.watch(run, adaptation_curve(inputs, run.settings, rounds))
+
+        checkpoint = self._checkpoint(*(run.key for run in self.runs))
+        trained = phases.adapt(model, inputs.task, members, checkpoint, observe)
+        return [result_of(inputs, s, *ended) for s, ended in zip(members, trained, strict=True)]
+
+    def finish(self) -> None:
+        for checkpoint in self.checkpoints:
+            checkpoint.discard()
+
+    def _checkpoint(self, *keys: str) -> Checkpoint:
+        key = key_of(keys, self.inputs.hardware.device.type, distributed.world_size())
+        seconds = self.runs[0].settings.checkpoint_seconds
+        self.checkpoints.append(Checkpoint(slot_for("checkpoints", key), seconds, self.keeps_end))
+        return self.checkpoints[-1]

@@ -1,0 +1,1 @@
+"""Log runs and their summaries to MLflow."""

@@ -1,1 +1,0 @@
-"""The one training loop, with its batches, optimiser and checkpoints."""
