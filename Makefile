@@ -24,7 +24,7 @@ test: install
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
-	$(VENV)/bin/lint-imports
+	$(VENV)/bin/lint-imports --no-logo
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
 # `dvc exp show` without the unchanged parameters and the file hashes.

@@ -40,9 +40,8 @@ def write_features(folder: Path, sizes: Sequence[int], classes: int, width: int 
 
 
 def copy_project(folder: Path, **params: Any) -> Path:
-    for name in ("src", "stages", "datasets"):
+    for name in ("src", "stages", "datasets", ".dvc/plots"):
         shutil.copytree(CHECKOUT / name, folder / name)
-    (folder / ".dvc").mkdir()
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(CHECKOUT / name, folder / name)
     chosen = yaml.safe_load((CHECKOUT / "params.yaml").read_bytes()) | params

@@ -9,12 +9,14 @@ from torch import nn, tensor
 from torch.testing import assert_close
 
 from helpers import ROOT
-from s3dalc.config.settings import resolve
 from s3dalc.core.hardware import pick_hardware
-from s3dalc.data.rows import Source, Task, in_given_order
+from s3dalc.data.rows import in_given_order
 from s3dalc.learning import equations
 from s3dalc.learning.methods.s3dalc import S3dalc
-from s3dalc.learning.model import Model, Shape, View
+from s3dalc.learning.model import Model, Shape
+from s3dalc.learning.registry import resolve
+from s3dalc.learning.task import Source, Task
+from s3dalc.learning.view import View
 
 REFERENCE = ROOT / "tests" / "reference" / "authors_code_rounds.json"
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -123,15 +125,18 @@ def test_every_round_matches_the_authors_code(case, recipe):
         torch.arange(classes).repeat_interleave(tensor(c)) for c in case["source_class_counts"]
     ]
     model = Model(
-        Shape(1, "simple", heads * classes, heads, classes), nn.Sequential(), pick_hardware("cpu")
+        Shape(1, "simple", heads * classes, heads, classes),
+        nn.Sequential(),
+        pick_hardware("cpu"),
+        chosen,
     )
-    method = S3dalc(model, Task([Source(target, y) for y in labels], target, classes), [chosen])
+    method = S3dalc(model, Task([Source(target, y) for y in labels], target, classes), chosen)
     # Head k reads block k of the embedding, which holds the stored logits.
-    model.heads.weight.data[0] = torch.stack(torch.eye(heads * classes).chunk(heads, 1))
+    model.heads.weight.data = torch.stack(torch.eye(heads * classes).chunk(heads, 1))
     for expected in case["rounds"]:
-        method.refresh(View(torch.cat(list(tensor(expected["logits"])), 1)[None, None], model))
-        assert_close(model.source_weights[0], tensor(expected["source_weights"]))
-        assert_close(method.thresholds[0], tensor(expected["thresholds"]))
-        selected = (method.pseudo_labels[0] >= 0).nonzero()[:, 0]
+        method.refresh(View(torch.cat(list(tensor(expected["logits"])), 1), model))
+        assert_close(model.source_weights, tensor(expected["source_weights"]))
+        assert_close(method.thresholds, tensor(expected["thresholds"]))
+        selected = (method.pseudo_labels >= 0).nonzero()[:, 0]
         assert selected.tolist() == expected["selected"]
-        assert method.pseudo_labels[0, selected].tolist() == expected["pseudo_labels"]
+        assert method.pseudo_labels[selected].tolist() == expected["pseudo_labels"]

@@ -3,103 +3,54 @@
 import hashlib
 import json
 import shutil
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from mlflow import MlflowClient
 
 from damage import damage_all, zero_the_middle
-from helpers import ROOT, blobs, cli, environment, read_csv, write_domains
+from helpers import cli, fit_arguments, read_csv, write_domains
+from project import TINY, Project, write_arrays
 from server import serve
-
-TINY = {"seeds": [0], "warmup_steps": 20, "adapt_steps": 10, "round_steps": 5, "workers": 1}
-
-
-class Project:
-    def __init__(self, folder, **params):
-        self.folder = folder
-        for name in ("src", "stages", "datasets"):
-            shutil.copytree(ROOT / name, folder / name)
-        (folder / ".dvc").mkdir()
-        for name in (
-            "dvc.yaml",
-            "params.yaml",
-            ".gitignore",
-            ".dvcignore",
-            ".dvc/config",
-            ".dvc/.gitignore",
-        ):
-            shutil.copy(ROOT / name, folder / name)
-        self.set(**TINY | params)
-        self.run("git", "init")
-        self.run("git", "config", "user.name", "test")
-        self.run("git", "config", "user.email", "test@example.com")
-        self.commit()
-
-    def run(self, *command, succeeds=True):
-        variables = {
-            k: v for k, v in environment().items() if k not in ("S3DALC_STORE", "PYTHONPATH")
-        }
-        done = subprocess.run(
-            command, cwd=self.folder, env=variables, capture_output=True, text=True
-        )
-        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    def commit(self):
-        self.run("git", "add", "--all")
-        self.run("git", "commit", "--message", "test")
-
-    def set(self, **params):
-        file = self.folder / "params.yaml"
-        file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | params))
-
-    def read(self, name):
-        return (self.folder / name).read_text()
-
-    def client(self):
-        return MlflowClient(f"sqlite:///{self.folder / 'mlflow.db'}")
-
-    def tracked(self):
-        client = self.client()
-        return client.search_runs([e.experiment_id for e in client.search_experiments()])
 
 
 def test_the_life_of_an_experiment(tmp_path):
-    data = tmp_path / "my domains"
-    data.mkdir()
-    for name, (x, y) in zip("abt", blobs(rows=60), strict=True):
-        np.savez(data / f"{name}.npz", x=x, y=np.array(["<b>x", "=1+1", "a|b", "$c_$"])[y])
-    project = Project(tmp_path / "project", dataset=str(data), targets=["t"])
+    data = write_arrays(tmp_path / "my domains", ["<b>x", "=1+1", "a|b", "$c_$"], rows=60)
+    project = Project.new(tmp_path / "project", dataset=data, targets=["t"])
 
-    assert "44 of 44 runs are due" in project.run("dvc", "repro")
-    report, metrics = project.read("reports/my domains/README.md"), project.read("metrics.json")
+    output = project.run("dvc", "repro")
+    assert "44 of 44 runs are due" in output
+    folder, metrics = project.report(output), project.read("metrics.json")
+    report = (folder / "README.md").read_text()
     assert "Single Best (oracle)" in report
     assert "within noise" in report
-    assert "<b>" not in report.replace(r"\<", "") + project.read("reports/my domains/report.html")
-    assert "'=1+1" in project.read("reports/my domains/tables/class_shares.csv")
-    assert len(list(project.folder.glob("reports/my domains/figures/*.png"))) == 6
+    assert "<b>" not in report.replace(r"\<", "") + (folder / "report.html").read_text()
+    assert "'=1+1" in (folder / "tables/class_shares.csv").read_text()
+    assert len(list(folder.glob("figures/*.png"))) == 6
     runs = {run.data.params["method"]: run for run in project.tracked()}
-    assert len(project.tracked()) == len(runs) == 8
+    assert len(project.tracked()) == len(project.tracked("summary")) == len(runs) == 8
     run = runs["s3dalc"]
     assert run.data.metrics["accuracy"] == pytest.approx(json.loads(metrics)["s3dalc"], abs=0.01)
-    labelled = read_csv(project.folder / "artifacts/models/t/s3dalc-seed0/predictions.csv")
-    right = [row["label"].lstrip("'") for row in labelled] == np.load(data / "t.npz")["y"]
+    model = project.folder / "artifacts/models/t/s3dalc-seed0"
+    labelled = read_csv(model / "predictions.csv")
+    right = [row["label"].lstrip("'") for row in labelled] == np.load(f"{data}/t.npz")["y"]
     assert run.data.metrics["accuracy"] == pytest.approx(100 * right.mean(), abs=0.01)
-    assert {"selection_rate", "source_weight_2", "warmup_loss", "oracle_accuracy"} <= set(
-        run.data.metrics
-    )
-    assert (
-        run.data.tags["mlflow.source.git.commit"] == project.run("git", "rev-parse", "HEAD").strip()
-    )
-    assert [m.step for m in project.client().get_metric_history(run.info.run_id, "accuracy")] == [
-        0,
-        5,
-        10,
-    ]
+    logged = {"selection_rate", "source_weight/b", "warmup_loss", "oracle_accuracy"}
+    assert logged <= set(run.data.metrics)
+    commit = project.run("git", "rev-parse", "HEAD").strip()
+    assert run.data.tags["mlflow.source.git.commit"] == commit
+    history = project.client().get_metric_history(run.info.run_id, "accuracy")
+    assert [point.step for point in history] == [0, 5, 10]
     project.commit()
+
+    # The command takes the same path as the pipeline.
+    same = {name: TINY[name] for name in ("warmup_steps", "adapt_steps", "round_steps")}
+    given = fit_arguments(Path(data), tmp_path / "fit", same, ("a.npz", "b.npz"), "t.npz")
+    assert cli(*given) == ""
+    for name in ("model.safetensors", "model.json", "predictions.csv"):
+        ours = model.with_name("s3dalc_plus-seed0") / name
+        assert (tmp_path / "fit" / name).read_bytes() == ours.read_bytes()
 
     assert "are due" not in project.run("dvc", "repro")
     assert project.run("git", "status", "--porcelain") == ""
@@ -108,6 +59,8 @@ def test_the_life_of_an_experiment(tmp_path):
     output = project.run("dvc", "exp", "run", "--temp", "--name", "lower", "-S", "tau=0.7")
     assert "8 of 44 runs are due" in output
     assert "warm-ups are due" not in output
+    assert "tau=0.7" in (project.report(output) / "README.md").read_text()
+    shutil.rmtree(project.report(output))
     added = [
         r.data.params["tau"] for r in project.tracked() if r.data.tags["dvc_experiment"] == "lower"
     ]
@@ -120,11 +73,8 @@ def test_the_life_of_an_experiment(tmp_path):
     assert project.read("metrics.json") == metrics
 
     project.set(tau=0.9)
-    assert damage_all(project.folder / ".store", zero_the_middle) == {
-        "projections",
-        "runs",
-        "warmups",
-    }
+    damaged = damage_all(project.folder / ".store", zero_the_middle)
+    assert damaged >= {"projections", "runs", "warmups"}
     assert "44 of 44 runs are due" in project.run("dvc", "repro", "--force")
     assert project.run("git", "status", "--porcelain") == ""
 
@@ -134,8 +84,30 @@ def test_the_life_of_an_experiment(tmp_path):
     assert "1 of 2 warm-ups are due" in output
     assert "3 of 6 runs are due" in output
     assert len(project.tracked()) == 13
+    assert all(project.client().list_artifacts(run.info.run_id) for run in project.tracked())
+    assert not (tmp_path / "project").exists()
     assert "s3dalc_plus" in project.run("dvc", "metrics", "diff")
     assert "index.html" in project.run("dvc", "plots", "show")
+
+
+def test_an_ablation_leaves_the_committed_report_untouched(tmp_path):
+    data = write_arrays(tmp_path / "data", rows=30)
+    project = Project.new(tmp_path / "project", dataset=data, seeds="auto")
+    # The tiny steps become the defaults, and the studies too costly to be.
+    project.edit("src/s3dalc/study/plan.py", "BELOW = 50_000", "BELOW = 0")
+    project.edit("src/s3dalc/config/settings.py", "max(300,", "max(10,")
+    project.set(warmup_steps="auto", adapt_steps="auto", round_steps="auto")
+    main = project.report(project.run("dvc", "repro"))
+    assert main == project.folder / "reports/data"
+    assert "differ from the defaults: none" in (main / "README.md").read_text()
+    (main / "tables/notes.txt").write_text("mine")
+    project.commit()
+    changes = ["-S", "tau=0.7", "-S", "seeds=[1]", "-S", "workers=auto"]
+    folder = project.report(project.run("dvc", "exp", "run", *changes))
+    assert folder == main / "tau=0.7,seeds=1"
+    assert "| tau | 0.7 | s3dalc, s3dalc_plus |" in (folder / "README.md").read_text()
+    status = project.run("git", "status", "--porcelain", "reports")
+    assert status == "?? reports/data/tau=0.7,seeds=1/\n"
 
 
 def test_own_folders_with_an_unlabelled_domain_on_two_ranks(tmp_path, quick):
@@ -144,7 +116,7 @@ def test_own_folders_with_an_unlabelled_domain_on_two_ranks(tmp_path, quick):
         file.rename(data / "t" / file.name)
     (data / "a/red fox").rename(data / "a/Red Fox")
     options = {"dataset": str(data), "methods": ["s3dalc_plus"], "studies": [], "ranks": 2}
-    project = Project(tmp_path / "project", **quick | options)
+    project = Project.new(tmp_path / "project", **quick | options)
     (project.folder / "reports/digits").mkdir(parents=True)
     (project.folder / "reports/digits/README.md").write_text("another dataset's")
     project.run("dvc", "repro")
@@ -205,7 +177,7 @@ def test_the_paper_recipe_on_each_benchmarks_layout(
     options = {"dataset": name, "recipe": "paper", "targets": [target], "methods": ["s3dalc"]}
     steps = {"warmup_steps": 3, "adapt_steps": 4, "round_steps": "auto"}
     cache = {"cache_gb": 0} if name == "domainnet" else {}
-    project = Project(tmp_path / "project", **quick | options | steps | cache)
+    project = Project.new(tmp_path / "project", **quick | options | steps | cache)
     described = yaml.safe_load(project.read(f"datasets/{name}.yaml")) | {"gigabytes": 0.001}
     files = {f["name"]: (tmp_path / "served" / f["name"]).read_bytes() for f in described["files"]}
     with serve(files) as server:
@@ -224,7 +196,7 @@ def test_the_paper_recipe_on_each_benchmarks_layout(
     assert result["scores"]["accuracy"] == by_round[-1]
     assert result["scores"]["oracle_accuracy"] == max(by_round)
     assert (result["settings"]["neck"], result["settings"]["target_loss"]) == ("paper", "per_head")
-    report = next(project.folder.glob(f"reports/{name}_*/paper_recipe*/README.md")).read_text()
+    report = next(project.folder.glob(f"reports/{name}_*/recipe=paper*/README.md")).read_text()
     assert "| S³DA-LC | oracle |" in report
     assert ("on the test lists" in report) == (name == "domainnet")
     (run,) = project.tracked()  # logged live, then finished

@@ -8,7 +8,7 @@ from s3dalc import InputError
 from s3dalc.config.experiment import Experiment
 from s3dalc.learning.registry import check_methods, resolve
 from s3dalc.run.run import Run
-from s3dalc.study.runner import workers_that_fit
+from s3dalc.study.workers import workers_that_fit
 
 
 def experiment(**changes):
@@ -93,8 +93,8 @@ def test_a_key_changes_only_with_what_its_method_reads():
 
 @pytest.mark.parametrize(("gigabytes", "workers"), [(1, 1), (8, 5), (100, 16)])
 def test_default_workers_fit_in_memory(monkeypatch, gigabytes, workers):
-    monkeypatch.setattr("s3dalc.study.runner.cpu_count", lambda: 16)
+    monkeypatch.setattr("s3dalc.study.workers.cpu_count", lambda: 16)
     monkeypatch.setattr(
-        "s3dalc.study.runner.virtual_memory", lambda: Mock(available=gigabytes * 10**9)
+        "s3dalc.study.workers.virtual_memory", lambda: Mock(available=gigabytes * 10**9)
     )
     assert workers_that_fit() == workers

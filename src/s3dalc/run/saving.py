@@ -46,16 +46,15 @@ def save_classifier(classifier: Classifier, scratch: Path, folder: Path) -> None
 def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = None) -> Classifier:
     """`backbone` says where the backbone's weights are now, if not where they were."""
     described = _description(folder)
-    weights = load_tensors(folder / WEIGHTS)[0]
+    weights = load_weights(folder)
     try:
         if described["format_version"] == 1:
             described = _from_format_1(described)
-        weights |= {name: weights[name][0] for name in WITH_FIRST_AXIS}
         shape = Shape(**{k: v for k, v in described["shape"].items() if k != "members"})
         spec = find_backbone(described["backbone"], folder) if described["backbone"] else None
         trainable = read_settings(Settings, described["settings"]).trainable
         _require_consistent(described, shape, spec, weights)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _edited(folder, error) from None
     network, settings = _network(described, folder)
     if spec and backbone:
@@ -78,6 +77,13 @@ def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = Non
         raise _edited(folder, error) from None
     rest = (described[name] for name in ("classes", "settings", "label_type", "columns"))
     return Classifier(model.eval(), loaded, *rest)
+
+
+def load_weights(folder: Path) -> dict[str, Any]:
+    saved = load_tensors(folder / WEIGHTS)[0]
+    return {
+        name: tensor[0] if name in WITH_FIRST_AXIS else tensor for name, tensor in saved.items()
+    }
 
 
 def _description(folder: Path) -> dict[str, Any]:

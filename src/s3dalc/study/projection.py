@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 
 import torch
+from threadpoolctl import threadpool_limits
 
 from s3dalc.core import distributed
 from s3dalc.core.store import remember, require_entry, slot_for
-from s3dalc.core.tensorfile import load_tensors
 from s3dalc.data.rows import evenly_spaced
+from s3dalc.learning.registry import method_class
 from s3dalc.learning.view import View
-from s3dalc.run.runfiles import WEIGHTS
+from s3dalc.run.saving import load_weights
 from s3dalc.study.jobs import Jobs
 from s3dalc.study.plan import StudyRun
 
@@ -23,12 +24,14 @@ def project(jobs: Jobs, runs: Sequence[StudyRun]) -> None:
     (run,) = runs
     inputs = jobs.inputs(run)
     task, model = inputs.task, inputs.new_model(run.settings)
-    model.load_state_dict(load_tensors(require_entry(slot_for("runs", run.key)) / WEIGHTS)[0])
+    model = model.becoming(method_class(run.settings.method).network, run.settings)
+    model.load_state_dict(load_weights(require_entry(slot_for("runs", run.key))))
     samples = [source.rows.sample(math.ceil(POINTS / len(task.sources))) for source in task.sources]
     views = [View.of(model, rows) for rows in (*samples, task.target.sample(POINTS))]
     embedded = torch.cat([view.embeddings for view in views]).cpu().numpy()
     tsne = TSNE(perplexity=min(30, len(embedded) / 4), max_iter=500, random_state=0)
-    points = tsne.fit_transform(embedded).astype(float).round(2).tolist()
+    with threadpool_limits(1):  # so that every process draws the same picture
+        points = tsne.fit_transform(embedded).astype(float).round(2).tolist()
     labels = inputs.target.labels[evenly_spaced(len(task.target), POINTS)]
     projected = {
         "method": run.settings.method,

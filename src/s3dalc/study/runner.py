@@ -2,24 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from joblib import Parallel, cpu_count, delayed
-from psutil import virtual_memory
 from tqdm import tqdm
 
 from s3dalc.core import distributed
 from s3dalc.core.errors import say
-from s3dalc.core.process import own_process
 from s3dalc.core.store import find_entry, key_of, slot_for
 from s3dalc.learning.registry import method_class
 from s3dalc.study.jobs import Jobs
 from s3dalc.study.plan import Plan, StudyRun
 from s3dalc.study.projection import project
 from s3dalc.study.results import is_done
+from s3dalc.study.workers import side_by_side, workers_that_fit
 
 MAX_STACKED_RUNS = 13
 MAX_STACKED_VALUES = 2**27  # runs × target rows × neck width, held at each round's end
-WORKER_BYTES = 1_500_000_000  # on a target of DomainNet's size
 
 Job = Callable[[Jobs, Sequence[StudyRun]], None]
 
@@ -78,18 +76,6 @@ def _work(
         light &= stacks[0][0].settings.trainable == "none"
         workers = plan.experiment.grid.workers or (workers_that_fit() if light else 1)
         workers = min(len(stacks), workers) if distributed.world_size() == 1 else 1
-        pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
         with tqdm(total=sum(map(len, stacks)), desc=title, unit="run", mininterval=2) as bar:
-            for done in pool(delayed(_do)(job, jobs, runs) for runs in stacks):
-                bar.update(done)
+            side_by_side(partial(job, jobs), stacks, workers, lambda runs: bar.update(len(runs)))
     distributed.barrier()
-
-
-def _do(job: Job, jobs: Jobs, runs: list[StudyRun]) -> int:
-    own_process()
-    job(jobs, runs)
-    return len(runs)
-
-
-def workers_that_fit() -> int:
-    return max(1, min(cpu_count(), virtual_memory().available // WORKER_BYTES))
