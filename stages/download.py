@@ -14,7 +14,7 @@ from s3dalc.core.store import key_of
 from s3dalc.data.catalogue.fetch import is_at_hand
 from s3dalc.data.catalogue.manifest import describe, pick_targets
 from s3dalc.data.reading import say_notes
-from s3dalc.learning.registry import check_methods
+from s3dalc.study.plan import check_methods
 from s3dalc.study.results import adopt
 from stages.common import ARTIFACTS, blaming_params, read_dataset, run_stage
 

@@ -8,9 +8,8 @@ from s3dalc.config.experiment import Experiment
 from s3dalc.core import distributed
 from s3dalc.core.hardware import pick_hardware
 from s3dalc.data.catalogue.manifest import Manifest
-from s3dalc.learning.registry import check_methods
 from s3dalc.study.jobs import Jobs
-from s3dalc.study.plan import Plan
+from s3dalc.study.plan import Plan, check_methods
 from s3dalc.tracking.entries import Entries
 from s3dalc.tracking.tracker import Tracker
 from stages import WORKSPACE
@@ -24,8 +23,7 @@ def planned(module: str, experiment: Experiment) -> Iterator[tuple[Plan, Jobs]]:
     spread_over_ranks(module, experiment)
     manifest, features = Manifest.read(ARTIFACTS.manifest), FeatureIndex.read(ARTIFACTS.features)
     plan = Plan(experiment, manifest, features)
-    live = frozenset(run.key for run in plan.method_runs())
-    tracker = Tracker(WORKSPACE, Entries(manifest, features, plan.differences), live)
+    tracker = Tracker(WORKSPACE, Entries(manifest, features, plan.differences), plan.with_models)
     hardware = pick_hardware(experiment.settings.device, experiment.settings.precision)
     image_root = None if features.cached else read_dataset(experiment).root
     with distributed.process_group(hardware.device):

@@ -6,8 +6,9 @@ import yaml
 from helpers import ROOT
 from s3dalc import InputError
 from s3dalc.config.experiment import Experiment
-from s3dalc.learning.registry import check_methods, resolve
+from s3dalc.learning.registry import resolve
 from s3dalc.run.run import Run
+from s3dalc.study.plan import check_methods
 from s3dalc.study.workers import workers_that_fit
 
 

@@ -12,18 +12,9 @@ from tqdm import tqdm
 
 from s3dalc.backbones.encoder import Encoder
 from s3dalc.backbones.spec import BackboneSpec
-from s3dalc.core import distributed
+from s3dalc.core import distributed, store
 from s3dalc.core.code import code_key
 from s3dalc.core.room import require_memory, require_space
-from s3dalc.core.store import (
-    drop,
-    entries,
-    is_intact,
-    key_of,
-    new_entry,
-    open_slot,
-    slot_for,
-)
 from s3dalc.core.tensorfile import load_header, load_tensors, save_tensors
 from s3dalc.data.rows import ImageFiles
 
@@ -33,11 +24,11 @@ SHARD_BYTES = 2**28
 
 def cache_slot(spec: BackboneSpec, encoder: Encoder) -> Path:
     hardware = encoder.hardware
-    key = key_of(
+    key = store.key_of(
         [asdict(spec) | {"name": None}, len(encoder.frozen)],
         [hardware.device.type, hardware.precision, code_key("backbones")],
     )
-    return slot_for("encoded", key)
+    return store.slot_for("encoded", key)
 
 
 def encode_cached(files: ImageFiles, encoder: Encoder, slot: Path, name: str) -> Tensor:
@@ -47,27 +38,27 @@ def encode_cached(files: ImageFiles, encoder: Encoder, slot: Path, name: str) ->
     wanted = {digest: row for row, digest in enumerate(files.digests)}
     used = []
     for shard, held in _shards(slot):
-        if not wanted.keys().isdisjoint(held) and is_intact(shard):
+        if not wanted.keys().isdisjoint(held) and store.is_intact(shard):
             used.append(shard)
             for digest in held:
                 wanted.pop(digest, None)
-    before = set(entries(slot))
+    before = set(store.entries(slot))
     distributed.barrier()  # every rank must see the same shards before any adds one
     if wanted:
-        open_slot(slot)
+        store.open_slot(slot)
         require_space(slot, len(wanted) * row_bytes, f"Encoding {name}")
         mine = list(wanted.values())[distributed.rank() :: distributed.world_size()]
         _add_shards(files.keep(mine), encoder, slot, name)
     distributed.barrier()
-    return _gather(files.digests, used + sorted(set(entries(slot)) - before), slot)
+    return _gather(files.digests, used + sorted(set(store.entries(slot)) - before), slot)
 
 
 def _shards(slot: Path) -> Iterator[tuple[Path, set[str]]]:
-    for shard in entries(slot):
+    for shard in store.entries(slot):
         try:
             yield shard, set(load_header(shard))
         except (OSError, ValueError, TypeError):
-            drop(shard)
+            store.drop(shard)
 
 
 def _add_shards(files: ImageFiles, encoder: Encoder, slot: Path, name: str) -> None:
@@ -81,7 +72,7 @@ def _add_shards(files: ImageFiles, encoder: Encoder, slot: Path, name: str) -> N
             bar.update(len(batch))
             full = len(batches) >= math.ceil(SHARD_BYTES / batch.nbytes)
             if full or done == len(files) or time.monotonic() > due:
-                with new_entry(slot) as shard:
+                with store.new_entry(slot) as shard:
                     save_tensors(shard, {"rows": torch.cat(batches)}, files.digests[saved:done])
                 batches, saved, due = [], done, time.monotonic() + SHARD_SECONDS
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from typing import Any, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform, get_type_hints
 
 from s3dalc.core.errors import InputError
 
@@ -66,13 +66,7 @@ def list_of(kind: Kind, least: int = 1) -> Kind:
 FLAG = Kind("true or false", lambda given: choice("true", "false").parse(given) == "true")
 TEXT = Kind("a name or path", lambda v: str(v) if isinstance(v, int) else os.fspath(v), bool)
 NAME = Kind("a method's name", lambda given: str(given).lower())
-ANYTHING = Kind("anything", lambda given: given)
-BY_TYPE = {
-    bool: FLAG,
-    int: Kind("a whole number", _int),
-    float: Kind("a number", _float),
-    str: TEXT,
-}
+BY_TYPE = {bool: FLAG, int: whole(-(10**9), 10**9), float: number(-1e30, 1e30), str: TEXT}
 
 
 def setting(default: Any, kind: Kind) -> Any:
@@ -83,25 +77,24 @@ def setting(default: Any, kind: Kind) -> Any:
 class Group:
     """Each subclass is a frozen dataclass. A field with a plain default takes any of its type."""
 
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
+    _kinds: ClassVar[dict[str, Kind]]
 
-    @classmethod
-    def kinds(cls) -> dict[str, Kind]:
-        return {
-            entry.name: entry.metadata.get("kind") or BY_TYPE.get(type(entry.default), ANYTHING)
-            for entry in fields(cls)  # type: ignore[arg-type]
-        }
+    def __init_subclass__(cls) -> None:
+        cls._kinds, types = {}, get_type_hints(cls)
+        for entry in fields(dataclass(frozen=True)(cls)):  # type: ignore[arg-type]
+            if not (kind := entry.metadata.get("kind") or BY_TYPE.get(types[entry.name])):
+                raise TypeError(f"declare {entry.name} as setting(default, kind)")
+            cls._kinds[entry.name] = kind
 
     @classmethod
     def names(cls) -> list[str]:
-        return list(cls.kinds())
+        return list(cls._kinds)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """The checked values that were given for this group's fields."""
         parsed, chosen = {}, without_auto(given)
-        for name, kind in cls.kinds().items():
+        for name, kind in cls._kinds.items():
             if name in chosen:
                 try:
                     parsed[name] = kind.parse(chosen[name])

@@ -90,7 +90,8 @@ def remember(slot: Path, value: Any) -> None:
 
 def recall(slot: Path) -> Any:
     """What `remember` was given, or None."""
-    return read_json(entry) if (entry := find_entry(slot)) else None
+    with suppress(OSError):  # another process has just replaced it
+        return read_json(entry) if (entry := find_entry(slot)) else None
 
 
 def drop(path: Path) -> None:

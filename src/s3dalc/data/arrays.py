@@ -57,7 +57,7 @@ def from_arrays(x: Any, y: Any, name: str, origin: str, fault: str = "") -> Doma
             f"{listed(np.flatnonzero(~usable).tolist())}. Fill or remove them."
         )
     rows = list(map(str, range(len(features))))
-    labels, kind = ([""] * len(rows), "str") if y is None else read_labels(y, len(rows), origin)
+    labels, kind = read_labels(y, len(rows), origin)
     return Domain(
         name, origin, rows, labels, features, column_names(x), label_type=kind, layout_fault=fault
     )

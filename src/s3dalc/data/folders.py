@@ -12,7 +12,7 @@ from s3dalc.data.formats import is_image_file, is_sidecar, suffix_of
 
 CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__", "System Volume Information"}
 SPLIT = re.compile(
-    r"(seg|images?|imgs?|data|raw)?[ _-]?(?P<split>train(ing|val)?|test(ing)?|val(id|idation)?|dev"
+    r"(seg|images?|imgs?|data|raw)?[ _-]?(train(ing|val)?|test(ing)?|val(id|idation)?|dev"
     r"|eval(uation)?|holdout|pred(ict|iction)?|(un)?labell?ed)[ _-]?(set|data|images?|imgs?|\d+)?",
     re.IGNORECASE,
 )

@@ -48,6 +48,8 @@ def label_keys(domain: Domain) -> set[str]:
 
 def read_labels(given: Any, rows: int, origin: str) -> tuple[list[str], str]:
     """Each label's name, and the type that they share."""
+    if given is None:
+        return [""] * rows, "str"
     try:
         labels = np.asanyarray(given, dtype=object if isinstance(given, list | tuple) else None)
         values = (labels.astype(str) if labels.dtype.kind in "mM" else labels).ravel().tolist()

@@ -77,7 +77,7 @@ def _holds_paths(given: Any) -> bool:
 def _from_paths(paths: Any, y: Any, name: str) -> Domain:
     if len(paths) > MAX_ITEMS:
         raise InputError(f"{name} has over {MAX_ITEMS:,} images, the limit. Split it.")
-    labels, kind = ([""] * len(paths), "str") if y is None else read_labels(y, len(paths), name)
+    labels, kind = read_labels(y, len(paths), name)
     return Domain(name, name, [str(os.fspath(path)) for path in paths], labels, label_type=kind)
 
 

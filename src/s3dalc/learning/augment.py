@@ -27,7 +27,7 @@ class Augment(nn.Module):
         super().__init__()
         self.kinds = KINDS[name]
         self.register_buffer("to_yiq", torch.tensor(RGB_TO_YIQ), persistent=False)
-        self.register_buffer("to_rgb", self.to_yiq.inverse(), persistent=False)
+        self.register_buffer("to_rgb", self.to_yiq.inverse().contiguous(), persistent=False)
 
     def forward(self, pixels: Tensor, noise: Tensor) -> Tensor:
         """Pixels are [N, H, W, 3] from 0 to 255. Columns 1 to 5 of `noise` decide everything."""

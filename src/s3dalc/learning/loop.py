@@ -30,6 +30,7 @@ class Phase:
     steps: int
     round_steps: int | str
     lr_factor: float
+    labels_target: bool = True
 
 
 def train(
@@ -46,7 +47,7 @@ def train(
               initial=progress.step, disable=quiet) as bar:  # fmt: skip
         while True:
             if progress.step == progress.round_end:
-                record = _end_round(method, progress, is_last=progress.step == phase.steps)
+                record = _end_round(method, phase, progress)
                 progress.rounds.append(record | {"seconds": torch.tensor(time.monotonic() - start)})
                 if observe and not quiet:
                     observe(progress.rounds)
@@ -102,14 +103,15 @@ def round_batches(method: Method, progress: Progress) -> Iterator[Batch]:
 
 
 @torch.no_grad()
-def _end_round(method: Method, progress: Progress, is_last: bool) -> Round:
+def _end_round(method: Method, phase: Phase, progress: Progress) -> Round:
     record = {"step": torch.tensor(progress.step)}
     if steps := progress.step - progress.round_start:
         # Batch norm's statistics are each rank's own, and all must label the target alike.
         distributed.copy_from_first([progress.losses, *method.buffers()])
         _require_finite(method, progress)
         record["target_loss"], record["source_loss"] = progress.losses / steps
-    if method.reads_target:
+    if phase.labels_target:
+        is_last = progress.step == phase.steps
         record |= method.eval().end_round(View.of(method.model, method.task.target), is_last)
     return {name: tensor.to("cpu", copy=True) for name, tensor in record.items()}
 

@@ -54,7 +54,7 @@ def warm_up(
         method = Method(model, task, settings)
         method.reads_target, method.shared_heads = False, method_class(settings.method).shared_heads
         steps = settings.warmup_steps
-        phase = Phase("Warm-up", steps, math.ceil(steps / WARMUP_ROUNDS), lr_factor=1.0)
+        phase = Phase("Warm-up", steps, math.ceil(steps / WARMUP_ROUNDS), 1.0, labels_target=False)
         return train(method, phase, checkpoint, observe)
 
 

@@ -6,7 +6,6 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from s3dalc.config.experiment import Experiment
 from s3dalc.config.parsing import refuse_unknown, without_auto
 from s3dalc.config.settings import Settings, read_settings
 from s3dalc.core.code import METHODS
@@ -58,11 +57,6 @@ def check_settings(given: Mapping[str, Any]) -> Settings:
             parsed = method_class(method).Settings.parse(others)
             others = {name: v for name, v in without_auto(others).items() if name not in parsed}
     return general
-
-
-def check_methods(experiment: Experiment) -> None:
-    for method in experiment.grid.methods:
-        check_settings(experiment.given | experiment.chosen(method=method))
 
 
 def resolve(given: Mapping[str, Any]) -> Settings:

@@ -14,6 +14,7 @@ from s3dalc.backbones.packed import unpack
 from s3dalc.config.artifacts import Artifacts
 from s3dalc.config.datasets import HOLDOUT
 from s3dalc.core import distributed
+from s3dalc.core.errors import InputError
 from s3dalc.core.files import write_json
 from s3dalc.core.hardware import Hardware
 from s3dalc.core.store import new_entry, recall, remember, require_entry, slot_for
@@ -85,13 +86,15 @@ class Jobs:
             # Times are kept apart, so that the same run always gives the same files.
             remember(slot_for("seconds", run.key), before + result.seconds / len(runs))
             record = run.describe() | _record(run, inputs, result) | {"warmup_curve": warmup}
-            with new_entry(slot_for("runs", run.key), sole=True) as folder:
+            with new_entry(slot_for("runs", run.key)) as folder:
                 write_json(folder / RECORD, record, indent=None)
                 if run.keeps_model:
                     result.save(folder, folder)
         training.finish()
 
     def _training(self, runs: Sequence[StudyRun], named: Callable[[Curve], Any]) -> Training:
+        if replace(runs[0]).key != runs[0].key:  # the copy hashes the code that this process has
+            raise InputError("the source code changed during training. Run the command again.")
         settings, training = runs[0].settings, Training(self.inputs(runs[0]), runs)
         steps = max(settings.warmup_steps, settings.adapt_steps)
         if settings.trainable == "none" and steps < LONG_RUN_STEPS:

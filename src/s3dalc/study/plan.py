@@ -9,12 +9,12 @@ from s3dalc.backbones.index import FeatureIndex
 from s3dalc.backbones.spec import names_a_file
 from s3dalc.config.datasets import HOLDOUT
 from s3dalc.config.experiment import STUDIES, Experiment, Grid
-from s3dalc.config.parsing import as_typed
+from s3dalc.config.parsing import as_typed, refuse_unknown
 from s3dalc.config.settings import Machine, Settings, read_settings
 from s3dalc.core.code import code_key
 from s3dalc.core.store import key_of
 from s3dalc.data.catalogue.manifest import Manifest
-from s3dalc.learning.registry import method_class
+from s3dalc.learning.registry import check_settings, method_class, setting_names
 from s3dalc.run.run import Run
 
 SWEEP = [step / 10 for step in range(11)]
@@ -86,6 +86,11 @@ class Plan:
         """The runs of each method as it is, with no study's change."""
         return [run for row, run in self.cells if row == run.settings.method]
 
+    @cached_property
+    def with_models(self) -> frozenset[str]:
+        """The keys of the runs whose models are published, and that MLflow is told of."""
+        return frozenset(run.key for run in self.method_runs())
+
     def methods(self) -> list[str]:
         return list(dict.fromkeys(run.settings.method for run in self.method_runs()))
 
@@ -142,6 +147,13 @@ class Plan:
         )
         keeps_model = variant.shift is None and sources == everyone
         return StudyRun(settings, *keys, target, sources, variant.shift, keeps_model)
+
+
+def check_methods(experiment: Experiment) -> None:
+    """Check the methods and their own settings. It imports torch."""
+    refuse_unknown(experiment.given, [*{*Grid.names(), *setting_names()} - {"method", "seed"}])
+    for method in experiment.grid.methods:
+        check_settings(experiment.chosen(method=method))
 
 
 def _settings(experiment: Experiment, target: str, method: str, **overrides: Any) -> Settings:

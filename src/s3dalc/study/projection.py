@@ -7,13 +7,14 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from s3dalc.core import distributed
-from s3dalc.core.store import remember, require_entry, slot_for
+from s3dalc.core.store import remember, slot_for
 from s3dalc.data.rows import evenly_spaced
 from s3dalc.learning.registry import method_class
 from s3dalc.learning.view import View
 from s3dalc.run.saving import load_weights
 from s3dalc.study.jobs import Jobs
 from s3dalc.study.plan import StudyRun
+from s3dalc.study.results import stored_run
 
 POINTS = 400  # of the target, and of all sources together
 
@@ -25,7 +26,9 @@ def project(jobs: Jobs, runs: Sequence[StudyRun]) -> None:
     inputs = jobs.inputs(run)
     task, model = inputs.task, inputs.new_model(run.settings)
     model = model.becoming(method_class(run.settings.method).network, run.settings)
-    model.load_state_dict(load_weights(require_entry(slot_for("runs", run.key))))
+    folder = stored_run(run.key, needs_model=True)
+    assert folder
+    model.load_state_dict(load_weights(folder))
     samples = [source.rows.sample(math.ceil(POINTS / len(task.sources))) for source in task.sources]
     views = [View.of(model, rows) for rows in (*samples, task.target.sample(POINTS))]
     embedded = torch.cat([view.embeddings for view in views]).cpu().numpy()

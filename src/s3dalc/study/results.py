@@ -1,21 +1,15 @@
 """Move finished work between the store and the stages' outputs, which DVC can push and pull."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from s3dalc.backbones.spec import describe_backbone
 from s3dalc.config.artifacts import Artifacts
+from s3dalc.core import store
 from s3dalc.core.code import code_key
 from s3dalc.core.files import atomic, file_digest, read_json, write_json
-from s3dalc.core.store import (
-    find_entry,
-    key_of,
-    new_entry,
-    recall,
-    remember,
-    require_entry,
-    slot_for,
-)
 from s3dalc.learning.registry import method_title
 from s3dalc.run.runfiles import DESCRIPTION, METRICS, MODEL_FILES, PREDICTIONS
 from s3dalc.study.plan import Plan
@@ -28,13 +22,19 @@ def publish_warmups(plan: Plan, artifacts: Artifacts) -> None:
     with atomic(artifacts.warmups) as folder:
         folder.mkdir()
         for key in {run.warmup_key for run in plan.runs()}:
-            shutil.copyfile(require_entry(slot_for("warmups", key)), folder / f"{key}.safetensors")
-    remember(_seen_warmups(artifacts), True)
+            shutil.copyfile(
+                store.require_entry(store.slot_for("warmups", key)), folder / f"{key}.safetensors"
+            )
+    store.remember(_seen_warmups(artifacts), True)
 
 
 def publish_results(plan: Plan, artifacts: Artifacts, meant_for: Artifacts) -> None:
     """Each method's runs also get a folder that `s3dalc predict` opens."""
-    stored = {run.key: require_entry(slot_for("runs", run.key)) for run in plan.runs()}
+    stored = {}
+    for run in plan.runs():
+        if not (entry := stored_run(run.key, run.key in plan.with_models)):
+            raise OSError("the store was emptied while in use. Run the command again.")
+        stored[run.key] = entry
     for run in plan.method_runs():
         place = run.target, run.settings.method, run.settings.seed
         _copy_run(stored[run.key], artifacts.model(*place))
@@ -49,10 +49,12 @@ def publish_results(plan: Plan, artifacts: Artifacts, meant_for: Artifacts) -> N
         "titles": {name: method_title(name) for name in plan.methods()},
         "cells": [{"row": row, "run": run.key} for row, run in plan.cells],
         "runs": {key: read_json(entry / RECORD) for key, entry in stored.items()},
-        "projections": {r.key: recall(slot_for("projections", r.key)) for r in plan.projected()},
+        "projections": {
+            r.key: store.recall(store.slot_for("projections", r.key)) for r in plan.projected()
+        },
     }
     write_json(artifacts.results, results, indent=None)
-    remember(_seen_results(artifacts), True)
+    store.remember(_seen_results(artifacts), True)
 
 
 def adopt(artifacts: Artifacts) -> None:
@@ -62,35 +64,37 @@ def adopt(artifacts: Artifacts) -> None:
     """
     if artifacts.warmups.exists() and not (seen := _seen_warmups(artifacts)).exists():
         for file in artifacts.warmups.glob("*.safetensors"):
-            if not find_entry(slot := slot_for("warmups", file.stem)):
-                with new_entry(slot) as entry:
+            if not store.find_entry(slot := store.slot_for("warmups", file.stem)):
+                with store.new_entry(slot) as entry:
                     shutil.copyfile(file, entry)
-        remember(seen, True)
+        store.remember(seen, True)
     if artifacts.results.exists() and not (seen := _seen_results(artifacts)).exists():
-        if (results := read_json(artifacts.results)).get("code") == code_key("study"):
-            _adopt_runs(results, artifacts)
-        remember(seen, True)
+        with suppress(ValueError, KeyError):  # if it is damaged, DVC makes it again
+            if (results := read_json(artifacts.results))["code"] == code_key("study"):
+                _adopt_runs(results, artifacts)
+        store.remember(seen, True)
 
 
-def _adopt_runs(results: dict, artifacts: Artifacts) -> None:
+def _adopt_runs(results: dict[str, Any], artifacts: Artifacts) -> None:
     with_models = {cell["run"] for cell in results["cells"] if cell["row"] in results["titles"]}
     for key, record in results["runs"].items():
         settings = record["settings"]
         model = artifacts.model(record["target"], settings["method"], settings["seed"])
         has_model = key in with_models and all((model / name).exists() for name in PUBLISHED)
-        if not is_done(key, has_model):
-            with new_entry(slot_for("runs", key), sole=True) as folder:
+        if not stored_run(key, has_model):
+            with store.new_entry(store.slot_for("runs", key)) as folder:
                 write_json(folder / RECORD, record, indent=None)
                 if has_model:
                     _copy_run(model, folder)
     for key, projection in results["projections"].items():
-        remember(slot_for("projections", key), projection)
+        store.remember(store.slot_for("projections", key), projection)
 
 
-def is_done(key: str, needs_model: bool) -> bool:
+def stored_run(key: str, needs_model: bool) -> Path | None:
     """A sweep's point that was pulled has its figures, but not its model."""
-    entry = find_entry(slot_for("runs", key))
-    return bool(entry and (not needs_model or (entry / DESCRIPTION).exists()))
+    found = store.entries(store.slot_for("runs", key))
+    usable = (entry for entry in found if not needs_model or (entry / DESCRIPTION).exists())
+    return next(filter(store.is_intact, usable), None)
 
 
 def _copy_run(origin: Path, folder: Path) -> None:
@@ -100,8 +104,12 @@ def _copy_run(origin: Path, folder: Path) -> None:
 
 
 def _seen_warmups(artifacts: Artifacts) -> Path:
-    return slot_for("seen", key_of(sorted(file.name for file in artifacts.warmups.iterdir())))
+    return store.slot_for(
+        "seen", store.key_of(sorted(file.name for file in artifacts.warmups.iterdir()))
+    )
 
 
 def _seen_results(artifacts: Artifacts) -> Path:
-    return slot_for("seen", key_of(file_digest(artifacts.results), artifacts.models.exists()))
+    return store.slot_for(
+        "seen", store.key_of(file_digest(artifacts.results), artifacts.models.exists())
+    )

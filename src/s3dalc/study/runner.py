@@ -13,7 +13,7 @@ from s3dalc.learning.registry import method_class
 from s3dalc.study.jobs import Jobs
 from s3dalc.study.plan import Plan, StudyRun
 from s3dalc.study.projection import project
-from s3dalc.study.results import is_done
+from s3dalc.study.results import stored_run
 from s3dalc.study.workers import side_by_side, workers_that_fit
 
 MAX_STACKED_RUNS = 13
@@ -29,8 +29,8 @@ def train_warmups(plan: Plan, jobs: Jobs) -> None:
 
 
 def train_runs(plan: Plan, jobs: Jobs) -> None:
-    runs, with_models = plan.runs(), {run.key for run in plan.method_runs()}
-    due = [run for run in runs if not is_done(run.key, run.key in with_models)]
+    runs = plan.runs()
+    due = [run for run in runs if not stored_run(run.key, run.key in plan.with_models)]
     say(f"{len(due)} of {len(runs)} runs are due.")
     _work(Jobs.warm_up, _without_warmup(due), plan, jobs, "Lost warm-ups")
     _work(Jobs.adapt, _stacks(due, plan), plan, jobs)

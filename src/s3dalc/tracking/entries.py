@@ -63,21 +63,27 @@ class Entries:
             " ".join([self._name(records[0]), *grid, f"(mean of {len(runs)})"]),
             shared | {"targets": as_typed(targets), "seeds": as_typed(seeds)},
             {"kind": "summary"},
-            [(_metric_name(name), 0, float(value)) for name, value in _means(records, len(seeds))],
+            [
+                (_metric_name(name), 0, round(value, 2))
+                for name, value in _means(records, len(seeds))
+            ],
             sum(times) if len(times) == len(runs) else None,
             report,
             keys,
         )
 
-    def _name(self, record: Record) -> str:
-        """The method, and those changes of settings that reach it."""
+    def _changes(self, record: Record) -> dict[str, str]:
+        """Those departures from the defaults that reach this run's method."""
         used = {*record["settings"], *Encoding.names(), "ranks"}
-        changes = (f"{name}={value}" for name, value in self.differences.items() if name in used)
+        return {name: value for name, value in self.differences.items() if name in used}
+
+    def _name(self, record: Record) -> str:
+        changes = (f"{name}={value}" for name, value in self._changes(record).items())
         return " ".join([record["settings"]["method"], *changes])
 
     def _params(self, record: Record) -> dict[str, str]:
         backbone = self.features.backbone
-        params = {name: str(value) for name, value in record["settings"].items()}
+        params = self._changes(record) | {n: str(v) for n, v in record["settings"].items()}
         params["backbone"] = backbone.title if backbone else "none"
         return params | {"dataset": self.manifest.title}
 
@@ -92,11 +98,11 @@ def _points(record: Record) -> Iterator[Point]:
             yield name, record["curve"][-1]["step"], value
 
 
-def _means(records: Sequence[Record], seeds: int) -> Iterator[tuple[str, Any]]:
+def _means(records: Sequence[Record], seeds: int) -> Iterator[tuple[str, float]]:
     """The records go target by target. Those with no labels are left out."""
     if scored := [record for record in records if record["scores"]]:
         for name in scored[0]["scores"]:
-            yield f"mean_{name}", np.mean([record["scores"][name] for record in scored])
+            yield f"mean_{name}", float(np.mean([record["scores"][name] for record in scored]))
         accuracy = np.reshape([record["scores"]["accuracy"] for record in scored], (-1, seeds))
         for record, by_seed in zip(scored[::seeds], accuracy, strict=True):
             yield f"accuracy_on/{record['target']}", by_seed.mean()

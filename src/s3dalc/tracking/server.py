@@ -35,7 +35,7 @@ def connected(workspace: Path) -> Iterator[Any]:
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     with chdir(workspace), FileLock(f"{DATABASE}.lock"):
         try:
-            if tracking_uri() == LOCAL:
+            if tracking_uri() == LOCAL and not Path(DATABASE).is_symlink():
                 _follow_a_move()
             yield MlflowClient(tracking_uri())
         except MlflowException as error:

@@ -10,7 +10,7 @@ from s3dalc.core.errors import InputError, listed
 from s3dalc.data.classes import class_names, settle_labels
 from s3dalc.data.domain import Domain
 from s3dalc.data.folders import is_clutter, walk_files
-from s3dalc.data.formats import is_image_name
+from s3dalc.data.formats import is_image_file
 from s3dalc.data.labels import name_key, real_classes, without_missing
 from s3dalc.data.lists import LIST_SUFFIXES, PLAIN_LINE, read_list
 from s3dalc.data.reading import MAX_SOURCES, check_distinct, check_same_kind, read_domain
@@ -132,7 +132,9 @@ def _own_domains(root: Path) -> tuple[Path, list[Domain]]:
 
 
 def _has_loose_images(folder: Path) -> bool:
-    images = (parts for parts in walk_files(str(folder)) if is_image_name(parts[-1]))
+    images = (
+        parts for parts in walk_files(str(folder)) if is_image_file(os.path.join(folder, *parts))
+    )
     return len(next(images, ())) == 1
 
 
