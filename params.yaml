@@ -27,6 +27,7 @@ adapt_steps: auto      # (about 4 epochs, at least 300 steps)
 round_steps: auto      # a number or `epoch` (a twentieth of adapt_steps)
 augment: auto          # none, light or paper, when trainable is all (light)
 
+# The methods' own settings.
 tau: 0.9
 tukey_lambda: 1.5
 phi: auto              # fence, max or capped (fence)
@@ -37,6 +38,7 @@ strict_threshold: auto # (false)
 target_loss: auto      # ensemble or per_head (ensemble)
 target_batches: auto   # all or selected (all)
 baseline_weight: auto  # (each baseline's own)
+bandwidths: auto       # of DAN's kernels
 
 skip_unreadable: false
 device: auto           # cuda, mps or cpu

@@ -10,21 +10,21 @@ from s3dalc.config.artifacts import Artifacts
 from s3dalc.core import store
 from s3dalc.core.code import code_key
 from s3dalc.core.files import atomic, file_digest, read_json, write_json
+from s3dalc.core.store import key_of, slot_for
 from s3dalc.learning.registry import method_title
 from s3dalc.run.runfiles import DESCRIPTION, METRICS, MODEL_FILES, PREDICTIONS
 from s3dalc.study.plan import Plan
 
 RECORD = "record.json"
-PUBLISHED = (*MODEL_FILES, PREDICTIONS, METRICS)
+PUBLISHED = (*MODEL_FILES, PREDICTIONS, METRICS, RECORD)
 
 
 def publish_warmups(plan: Plan, artifacts: Artifacts) -> None:
     with atomic(artifacts.warmups) as folder:
         folder.mkdir()
         for key in {run.warmup_key for run in plan.runs()}:
-            shutil.copyfile(
-                store.require_entry(store.slot_for("warmups", key)), folder / f"{key}.safetensors"
-            )
+            stored = store.require_entry(slot_for("warmups", key))
+            shutil.copyfile(stored, folder / f"{key}.safetensors")
     store.remember(_seen_warmups(artifacts), True)
 
 
@@ -42,6 +42,7 @@ def publish_results(plan: Plan, artifacts: Artifacts, meant_for: Artifacts) -> N
             backbone = {"backbone": describe_backbone(spec, meant_for.model(*place))}
             described = artifacts.model(*place) / DESCRIPTION
             write_json(described, read_json(described) | backbone)
+    projected = [run.key for run in plan.projected()]
     results = {
         "code": code_key("study"),
         "differences": plan.differences,
@@ -49,9 +50,7 @@ def publish_results(plan: Plan, artifacts: Artifacts, meant_for: Artifacts) -> N
         "titles": {name: method_title(name) for name in plan.methods()},
         "cells": [{"row": row, "run": run.key} for row, run in plan.cells],
         "runs": {key: read_json(entry / RECORD) for key, entry in stored.items()},
-        "projections": {
-            r.key: store.recall(store.slot_for("projections", r.key)) for r in plan.projected()
-        },
+        "projections": {key: store.recall(slot_for("projections", key)) for key in projected},
     }
     write_json(artifacts.results, results, indent=None)
     store.remember(_seen_results(artifacts), True)
@@ -64,7 +63,7 @@ def adopt(artifacts: Artifacts) -> None:
     """
     if artifacts.warmups.exists() and not (seen := _seen_warmups(artifacts)).exists():
         for file in artifacts.warmups.glob("*.safetensors"):
-            if not store.find_entry(slot := store.slot_for("warmups", file.stem)):
+            if not store.find_entry(slot := slot_for("warmups", file.stem)):
                 with store.new_entry(slot) as entry:
                     shutil.copyfile(file, entry)
         store.remember(seen, True)
@@ -76,23 +75,23 @@ def adopt(artifacts: Artifacts) -> None:
 
 
 def _adopt_runs(results: dict[str, Any], artifacts: Artifacts) -> None:
-    with_models = {cell["run"] for cell in results["cells"] if cell["row"] in results["titles"]}
     for key, record in results["runs"].items():
         settings = record["settings"]
         model = artifacts.model(record["target"], settings["method"], settings["seed"])
-        has_model = key in with_models and all((model / name).exists() for name in PUBLISHED)
+        is_whole = all((model / name).exists() for name in PUBLISHED)
+        has_model = is_whole and read_json(model / RECORD) == record
         if not stored_run(key, has_model):
-            with store.new_entry(store.slot_for("runs", key)) as folder:
+            with store.new_entry(slot_for("runs", key)) as folder:
                 write_json(folder / RECORD, record, indent=None)
                 if has_model:
                     _copy_run(model, folder)
     for key, projection in results["projections"].items():
-        store.remember(store.slot_for("projections", key), projection)
+        store.remember(slot_for("projections", key), projection)
 
 
 def stored_run(key: str, needs_model: bool) -> Path | None:
     """A sweep's point that was pulled has its figures, but not its model."""
-    found = store.entries(store.slot_for("runs", key))
+    found = store.entries(slot_for("runs", key))
     usable = (entry for entry in found if not needs_model or (entry / DESCRIPTION).exists())
     return next(filter(store.is_intact, usable), None)
 
@@ -104,12 +103,8 @@ def _copy_run(origin: Path, folder: Path) -> None:
 
 
 def _seen_warmups(artifacts: Artifacts) -> Path:
-    return store.slot_for(
-        "seen", store.key_of(sorted(file.name for file in artifacts.warmups.iterdir()))
-    )
+    return slot_for("seen", key_of(sorted(file.name for file in artifacts.warmups.iterdir())))
 
 
 def _seen_results(artifacts: Artifacts) -> Path:
-    return store.slot_for(
-        "seen", store.key_of(file_digest(artifacts.results), artifacts.models.exists())
-    )
+    return slot_for("seen", key_of(file_digest(artifacts.results), artifacts.models.exists()))
