@@ -90,7 +90,8 @@ def _training(model: Model, settings: Settings) -> Iterator[None]:
     if len(model.top):
         keep_freed_memory()
     tuned, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
-    seed = settings.seed + 2**31  # or a method's networks would start as copies of the neck
+    # With the model's own seed, a method's networks would start as copies of the neck.
+    seed = settings.seed + 2**31
     try:
         with torch_threads(cores() if len(model.top) else 1), model.hardware.seeded(seed):
             yield

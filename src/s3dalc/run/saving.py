@@ -50,7 +50,8 @@ def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = Non
     try:
         if described["format_version"] == 1:
             described = _from_format_1(described)
-        shape = Shape(**{k: v for k, v in described["shape"].items() if k != "members"})
+        described["shape"].pop("members", None)  # older files state the length of the first axis
+        shape = Shape(**described["shape"])
         spec = find_backbone(described["backbone"], folder) if described["backbone"] else None
         trainable = read_settings(Settings, described["settings"]).trainable
         _require_consistent(described, shape, spec, weights)

@@ -49,7 +49,7 @@ class Training:
         return model, curve_of(rounds), float(rounds[-1]["seconds"])
 
     def adapt(self, model: Model) -> list[Result]:
-        inputs, members = self.inputs, [run.settings for run in self.runs]
+        inputs, chosen = self.inputs, [run.settings for run in self.runs]
 
         def observe(by_run: list[list[Round]]) -> None:
             if self.watch:
@@ -57,8 +57,8 @@ class Training:
                     self.watch(run, adaptation_curve(inputs, run.settings, rounds))
 
         checkpoint = self._checkpoint(*(run.key for run in self.runs))
-        trained = phases.adapt(model, inputs.task, members, checkpoint, observe)
-        return [result_of(inputs, s, *ended) for s, ended in zip(members, trained, strict=True)]
+        trained = phases.adapt(model, inputs.task, chosen, checkpoint, observe)
+        return [result_of(inputs, s, *ended) for s, ended in zip(chosen, trained, strict=True)]
 
     def finish(self) -> None:
         for checkpoint in self.checkpoints:

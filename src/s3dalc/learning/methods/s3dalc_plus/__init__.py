@@ -39,7 +39,7 @@ class S3dalcPlus(Thresholded):
 
     def refresh(self, target: View) -> Round:
         weights = self.measure_weights(target)
-        # A mean of 1, or unequal weights would only make the ensemble less sure.
+        # The weights get a mean of 1. With a maximum of 1, the ensemble would be less sure.
         self.model.source_weights.copy_(weights / weights.mean())
         if not self.taught[0].any():  # asked again, the teacher would amplify its own mistakes
             self.ask_teacher(target)
