@@ -1,5 +1,6 @@
 """Other systems' traps, as far as they can be staged here; too little memory; Ctrl-C."""
 
+import logging
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from helpers import blobs, cli, environment, fit_arguments, warmed_up
 from s3dalc import S3DALC, InputError
 from s3dalc.backbones.backbone import load_backbone
 from s3dalc.backbones.weights import identify
-from s3dalc.core import hardware, room
+from s3dalc.core import hardware, process, room
 from s3dalc.core.hardware import Hardware, pick_hardware
 from s3dalc.learning import loop
 from s3dalc.learning.checkpoint import Checkpoint, Progress
@@ -89,6 +90,15 @@ def test_a_restored_checkpoint_is_not_left_mapped(tmp_path):
     assert progress.rounds == [{"step": 1}]
 
 
+def test_the_python_class_leaves_its_host_alone(domains, quick, monkeypatch):
+    monkeypatch.setattr(process, "_is_ours", False)
+    monkeypatch.setattr(process, "ctypes", None)  # any call to the allocator would fail
+    logger = logging.getLogger("timm.models._builder")
+    monkeypatch.setattr(logger, "level", logging.CRITICAL)
+    S3DALC(**quick, trainable=1).fit([domains / "a"], domains / "t")
+    assert (logger.level, torch.backends.cudnn.benchmark) == (logging.CRITICAL, False)
+
+
 def test_every_command_names_its_device(tmp_path, capsys, run, domains):
     assert cli("predict", run, domains / "t", "--out", tmp_path / "x.csv") == ""
     assert cli("export", run) == ""
@@ -118,12 +128,12 @@ def test_ctrl_c_says_so(tmp_path, domains, quick, store):
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    ) as child:
         while not list(store.glob("checkpoints/*")):
-            assert process.poll() is None
+            assert child.poll() is None
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        said = process.communicate()[1]
-    assert process.returncode == 130
+        child.send_signal(signal.SIGINT)
+        said = child.communicate()[1]
+    assert child.returncode == 130
     assert "Interrupted" in said
     assert "Traceback" not in said
