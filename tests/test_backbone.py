@@ -14,7 +14,8 @@ from torch.testing import assert_close
 
 from s3dalc import S3DALC, InputError
 from s3dalc.backbones.backbone import load_backbone
-from s3dalc.backbones.cut import Normalise, cut_network
+from s3dalc.backbones.cut import cut_network
+from s3dalc.backbones.stages import Normalise
 from s3dalc.backbones.weights import identify
 from s3dalc.backbones.winograd import WinogradConv, use_winograd
 from s3dalc.core.hardware import pick_hardware

@@ -113,7 +113,7 @@ class Backbone:
             return []
         from s3dalc.backbones.weights import local_weights
 
-        return list(filter(None, [local_weights(self.spec.name)]))
+        return list(filter(None, [local_weights(self.spec.name, (self.spec.hub_file,))]))
 
 
 def choose_backbone(settings: Settings, domain: Domain, hardware: Hardware) -> Backbone:

@@ -1,98 +1,38 @@
-"""A pretrained network as a sequence of stages, with a cut: frozen below, trained above."""
+"""Load a pretrained network, and cut it: frozen below, trained above."""
 
 import logging
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import timm
-import torch
-from timm.models.deit import VisionTransformerDistilled
-from timm.models.vision_transformer import Block, VisionTransformer
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from s3dalc.backbones.hub import timm_config
 from s3dalc.backbones.spec import BackboneSpec
-from s3dalc.backbones.weights import timm_config, weights_file
+from s3dalc.backbones.stages import PartlyTrained, blocks_of, stages_of
+from s3dalc.backbones.weights import weights_file
 from s3dalc.core.errors import InputError
 from s3dalc.core.files import file_digest
 from s3dalc.core.process import log_level
-
-
-class Normalise(nn.Module):
-    """Pixels [N, H, W, 3] from 0 to 255, to the network's input in channels-last order."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        self.register_buffer("mean", 255 * torch.tensor(config["mean"]), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(config["std"]), persistent=False)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        images = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
-        return images.contiguous() if images.is_mps else images  # see Hardware.memory_format
-
-
-class Tokens(nn.Module):
-    """The part of a ViT before its blocks."""
-
-    def __init__(self, vit: VisionTransformer) -> None:
-        super().__init__()
-        self.vit = vit
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.vit.norm_pre(self.vit._pos_embed(self.vit.patch_embed(images)))
-
-
-class ClassTokenBlock(nn.Module):
-    """A ViT's last block. Only the class token is read, so most tokens skip the MLP."""
-
-    # With fewer rows, BLAS changes kernel, and an image's last bits depend on its batch's size.
-    KEPT = 8
-
-    def __init__(self, block: Block, read: int | slice) -> None:
-        super().__init__()
-        self.block, self.read = block, read
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        block = self.block
-        kept = (tokens + block.ls1(block.attn(block.norm1(tokens))))[:, : self.KEPT]
-        return (kept + block.ls2(block.mlp(block.norm2(kept))))[:, self.read]
-
-
-class MeanToken(nn.Module):
-    def forward(self, tokens: Tensor) -> Tensor:
-        return tokens.mean(1)
-
-
-class GridPool(nn.Module):
-    """Average-pool to 3×3 and flatten, as one matrix product that every device and ONNX have."""
-
-    shares: Tensor
-
-    def __init__(self, side: int) -> None:
-        super().__init__()
-        cells = torch.eye(side * side).view(-1, side, side)
-        shares = nn.functional.adaptive_avg_pool2d(cells, 3).flatten(1)
-        self.register_buffer("shares", shares, persistent=False)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return (maps.flatten(2) @ self.shares).flatten(1)
 
 
 def cut_network(
     spec: BackboneSpec, trainable: str | int, pretrained: bool = True
 ) -> tuple[nn.Sequential, nn.Sequential]:
     """The frozen stages and the trainable ones."""
-    stages = _stages(_network(spec, weights_file(spec.name) if pretrained else None), spec)
-    blocks = len(stages) - 2
-    if isinstance(trainable, int) and trainable > blocks:
-        choices = f"none, all or 1 to {blocks}" if blocks else "none or all"
-        raise InputError(f"trainable is {trainable}; for {spec.name} choose {choices}.")
+    net = _network(spec, weights_file(spec.name, (spec.hub_file,)) if pretrained else None)
+    stages = stages_of(net, spec, in_blocks=isinstance(trainable, int))
+    if isinstance(trainable, int):
+        blocks = blocks_of(net) if net in stages else stages[1:-1]
+        if trainable > len(blocks):
+            choices = f"none, all or 1 to {len(blocks)}" if blocks else "none or all"
+            raise InputError(f"trainable is {trainable}; for {spec.name} choose {choices}.")
+        if net in stages:
+            trained = {name for block in blocks_of(net)[-trainable:] for name in block}
+            return nn.Sequential(), nn.Sequential(stages[0], PartlyTrained(net, trained)).eval()
     cut = (
         {"none": len(stages), "all": 0}[trainable] if isinstance(trainable, str) else -1 - trainable
     )
@@ -133,28 +73,6 @@ def _refuse_missing_weights(record: logging.LogRecord) -> bool:
     if record.getMessage().startswith("Missing keys"):
         raise ValueError("it lacks some of that network's weights")
     return False
-
-
-def _stages(net: Any, spec: BackboneSpec) -> list[nn.Module]:
-    """A stem, the blocks, and a pooling to one vector. Other families are one opaque stage."""
-    normalise = Normalise(spec.normalisation or net.pretrained_cfg)
-    if isinstance(net, timm.models.ResNet):
-        layers: Any = [net.layer1, net.layer2, net.layer3, net.layer4][: 2 if spec.cut else 4]
-        stem = nn.Sequential(normalise, net.conv1, net.bn1, net.act1, net.maxpool)
-        pool = GridPool(math.ceil(spec.image_size / 8)) if spec.cut else net.global_pool
-        return [stem, *(block for layer in layers for block in layer), pool]
-    if isinstance(net, VisionTransformer) and net.global_pool == "token":
-        *blocks, last = net.blocks
-        if type(last) is Block:
-            # A distilled ViT's output is the mean of its class and distillation tokens.
-            both = isinstance(net, VisionTransformerDistilled) and not spec.first_token_only
-            ends = [
-                ClassTokenBlock(last, slice(2) if both else 0),
-                nn.Sequential(net.norm, MeanToken() if both else net.fc_norm),
-            ]
-            del net.blocks, net.norm, net.fc_norm  # each parameter belongs to one stage
-            return [nn.Sequential(normalise, Tokens(net)), *blocks, *ends]
-    return [normalise, net]
 
 
 def _fold_batch_norms(frozen: nn.Module) -> None:

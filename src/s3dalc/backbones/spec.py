@@ -10,16 +10,20 @@ from s3dalc.core.files import file_digest
 from s3dalc.core.store import key_of, recall, remember, slot_for
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+HUB_PREFIX = "hf-hub:"  # as in timm
+TIMM_FILE = "model.safetensors"
 
 
 def names_a_file(backbone: str) -> bool:
+    if backbone.startswith(HUB_PREFIX):
+        return False
     is_path = any(separator in backbone.removeprefix("timm/") for separator in ("/", os.sep))
     return is_path or backbone.endswith(WEIGHTS_SUFFIXES)
 
 
 @dataclass(frozen=True)
 class BackboneSpec:
-    name: str  # a timm name, the cut ResNet's name, or the absolute path of a weights file
+    name: str  # as the `backbone` setting gives it, but a file's path is absolute
     architecture: str
     sha256: str
     image_size: int
@@ -27,6 +31,7 @@ class BackboneSpec:
     bit_depth: int | None = None
     normalisation: dict[str, list[float]] | None = None  # mean and std, if not the architecture's
     first_token_only: bool = False  # how format 1 read a distilled ViT
+    hub_file: str = TIMM_FILE  # a repository may hold the weights in several formats
 
     @property
     def title(self) -> str:

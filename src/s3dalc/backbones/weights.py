@@ -1,24 +1,22 @@
 """From the `backbone` setting to an exact architecture and weights file."""
 
-import difflib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from s3dalc.backbones.spec import BackboneSpec, names_a_file, remember_weights
+from s3dalc.backbones import hub
+from s3dalc.backbones.hub import timm_config
+from s3dalc.backbones.spec import HUB_PREFIX, BackboneSpec, names_a_file, remember_weights
 from s3dalc.core.errors import InputError, listed
 from s3dalc.core.files import file_digest, read_json
-from s3dalc.core.retry import with_retries
 
-HUB_FILE = "model.safetensors"
-CUT_RESNET = "resnet18_cut"  # for small, simple images, where the last layers only hurt
-CUT_RESNET_WEIGHTS = "resnet18.a1_in1k"
+SIDE = 224
 KNOWN_BY_SHAPE = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152",
                   "vit_small_patch14_dinov2", "vit_base_patch14_dinov2", "vit_large_patch14_dinov2",
                   "vit_small_patch16_224", "vit_base_patch16_224")  # fmt: skip
@@ -27,59 +25,53 @@ Shapes = dict[str, torch.Size]
 
 
 def identify(backbone: str, image_size: int | None) -> BackboneSpec:
-    file, cut = weights_file(backbone), backbone == CUT_RESNET
-    sha256, side = file_digest(file), image_size or (64 if cut else 224)
-    if not names_a_file(backbone):
-        return BackboneSpec(backbone, _timm_name(backbone), sha256, side, cut)
-    architecture = _architecture_of(file)
-    normalisation = _normalisation_of(file, architecture)
-    remember_weights(file, sha256)
-    return BackboneSpec(str(file), architecture, sha256, side, cut, normalisation=normalisation)
+    file, cut = weights_file(backbone, hub.WEIGHTS), backbone == hub.CUT_RESNET
+    sha256, normalisation = file_digest(file), None
+    if names_a_file(backbone):
+        backbone, architecture = str(file), _architecture_of(file)
+        normalisation = _normalisation_of(file, architecture)
+        remember_weights(file, sha256)
+    elif not (architecture := hub.timm_name(backbone) or ""):
+        config = hub.hub_file(backbone, hub.CONFIGS)
+        if not timm_config(architecture := _config_beside(config)[0]):
+            raise InputError(f"{backbone} does not name a timm architecture in its {config.name}.")
+        normalisation = _normalisation_of(config, architecture)
+    # OpenAI's CLIP models were trained with another activation than timm's default.
+    if timm_config(quick := architecture.replace("_clip_", "_clip_quickgelu_")) and "." in quick:
+        architecture = quick
+    side = image_size or (64 if cut else _usual_side(architecture))
+    spec = BackboneSpec(backbone, architecture, sha256, side, cut, normalisation=normalisation)
+    return spec if names_a_file(backbone) else replace(spec, hub_file=file.name)
 
 
-def local_weights(backbone: str) -> Path | None:
+def local_weights(backbone: str, hub_files: tuple[str, ...]) -> Path | None:
     if names_a_file(backbone):
         return Path(backbone).expanduser().absolute()
-    cached = try_to_load_from_cache(_repository(backbone), HUB_FILE)
-    return Path(cached) if isinstance(cached, str) else None
+    return hub.cached_file(backbone, hub_files)
 
 
-def weights_file(backbone: str) -> Path:
-    if file := local_weights(backbone):
-        if not file.is_file():
-            raise InputError(f"backbone weights file {file} does not exist. Give its full path.")
-        return file
-    repository = _repository(backbone)
-    try:
-        return Path(with_retries(lambda: hf_hub_download(repository, HUB_FILE), broken_link=()))
-    except Exception as error:  # the hub client raises types from several libraries
+def weights_file(backbone: str, hub_files: tuple[str, ...]) -> Path:
+    file = local_weights(backbone, hub_files) or hub.hub_file(backbone, hub_files)
+    if not file.is_file():
         raise InputError(
-            f"cannot download backbone {backbone} ({type(error).__name__}). Fetch {HUB_FILE} from "
-            f"https://huggingface.co/{repository}, name it {_timm_name(backbone)}.safetensors, "
-            "and give its path as the backbone."
-        ) from None
+            f"backbone weights file {file} does not exist. Give its full path, or "
+            f"{HUB_PREFIX}owner/repository for a model on the Hugging Face Hub."
+        )
+    return file
 
 
-def timm_config(name: str) -> Any:
-    with suppress(RuntimeError):  # an unknown tag
-        return timm.get_pretrained_cfg(name)
-    return None
-
-
-def _repository(backbone: str) -> str:
-    return timm_config(_timm_name(backbone)).hf_hub_id
-
-
-def _timm_name(backbone: str) -> str:
-    name = CUT_RESNET_WEIGHTS if backbone == CUT_RESNET else backbone.removeprefix("timm/")
-    if (config := timm_config(name)) and config.hf_hub_id:
-        return f"{config.architecture}.{config.tag}"
-    close = difflib.get_close_matches(name, timm.list_pretrained(), 3)
-    choices = dict.fromkeys([*close, "vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k"])
-    raise InputError(
-        f"unknown backbone {backbone!r}. Choose a name from timm.list_pretrained(), such as "
-        f"{listed(list(choices))}; or {CUT_RESNET}; or a local weights file."
-    )
+def _usual_side(architecture: str) -> int:
+    """224, unless the network runs only at the size that it was trained at."""
+    config = timm_config(architecture)
+    if (trained_at := config.input_size[-1]) == SIDE or architecture.startswith("vit_"):
+        return SIDE
+    size: Any = {"img_size": SIDE} if config.fixed_input_size else {}
+    try:
+        with torch.device("meta"):
+            timm.create_model(architecture, **size).eval()(torch.zeros(1, 3, SIDE, SIDE))
+    except (AssertionError, RuntimeError):
+        return trained_at
+    return SIDE
 
 
 def _architecture_of(file: Path) -> str:
@@ -111,10 +103,14 @@ def _names_for(file: Path) -> Iterator[str]:
 
 
 def _config_beside(file: Path) -> tuple[str, dict[str, Any]]:
-    """The architecture in timm's config.json, and what it says of the training."""
+    """The architecture in timm's or OpenCLIP's config file, and what it says of the training."""
     with suppress(OSError, ValueError, KeyError, TypeError):  # none, or another library's
         described = read_json(file.with_name("config.json"))
         return str(described["architecture"]), dict(described.get("pretrained_cfg", described))
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        described = read_json(file.with_name("open_clip_config.json"))
+        tower = described["model_cfg"]["vision_cfg"]
+        return str(tower["timm_model_name"]), dict(described["preprocess_cfg"])
     return "", {}
 
 

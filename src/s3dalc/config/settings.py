@@ -26,7 +26,7 @@ class Encoding(Group):
     """What decides the features."""
 
     recipe: str = setting("default", choice("default", "paper"))  # a set of other defaults
-    backbone: str = setting("vit_small_patch14_dinov2.lvd142m", TEXT)  # a timm name or a file
+    backbone: str = setting("timm/ViT-B-16-SigLIP", TEXT)  # a timm name, a repository or a file
     trainable: str | int = setting("none", choice("none", "all") | whole(1, 1000))  # last blocks
     image_size: int | None = setting(None, whole(16, 1024))  # the side, in pixels
     bit_depth: int | None = setting(None, whole(8, 16))  # the bits in use in 16-bit images

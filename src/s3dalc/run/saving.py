@@ -142,7 +142,7 @@ def _require_consistent(
         "columns": columns is None or _are_names(columns, shape.width),
         "backbone": spec is None
         or (
-            _are_names([spec.name, spec.architecture, spec.sha256], 3)
+            _are_names([spec.name, spec.architecture, spec.sha256, spec.hub_file], 4)
             and type(spec.image_size) is int
             and type(spec.bit_depth) in (int, type(None))
             and Settings.parse({"image_size": spec.image_size, "bit_depth": spec.bit_depth})
