@@ -38,7 +38,12 @@ def randomised(name, folder):
 
 @pytest.mark.parametrize(
     ("name", "cuts"),
-    [("test_resnet", [1, 3]), ("test_vit", [1, 3]), ("test_convnext", []), ("test_vit3", [])],
+    [
+        ("test_resnet", [1, 3]),
+        ("test_vit", [1, 3]),
+        ("test_convnext", [1, 3]),
+        ("test_vit3", [1, 3]),
+    ],
 )
 def test_any_cut_computes_what_timm_does(tmp_path, name, cuts):
     net, file = randomised(name, tmp_path)

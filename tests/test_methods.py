@@ -15,8 +15,6 @@ from s3dalc.learning.methods.coral import coral_distance
 from s3dalc.learning.methods.dan import squared_mmd
 from s3dalc.learning.methods.decision import cluster_labels, information_loss
 from s3dalc.learning.methods.mcd import discrepancy, reverse_gradient
-from s3dalc.learning.methods.s3dalc_plus import neighbours, teacher
-from s3dalc.learning.methods.s3dalc_plus.splits import split_rows
 from s3dalc.learning.methods.simpal import agreed_labels
 from s3dalc.learning.phases import adapt
 from s3dalc.learning.registry import method_names
@@ -140,68 +138,3 @@ def test_decision_terms_and_frozen_heads():
     assert torch.equal(model.heads.weight, heads)
     assert_close(model.source_weights.sum(), tensor(2.0))
     assert model.source_weights.std() > 0
-
-
-@pytest.mark.parametrize("width", [8, 64, 300])
-@pytest.mark.parametrize(
-    "shares",
-    [np.ones(6), np.geomspace(1, 0.1, 6), np.array([1.0, 1, 1, 0, 0, 0])],
-    ids=["even", "long tail", "half absent"],
-)
-def test_plus_does_no_harm_and_finds_the_shares(shares, width):
-    shares, scale = shares / shares.sum(), width**-0.5
-    *sources, target = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
-    metrics = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, target).metrics_
-    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
-    assert list(metrics["estimated_class_shares"].values()) == pytest.approx(shares, abs=0.07)
-
-
-@pytest.mark.parametrize(("width", "rows"), [(8, 600), (64, 600), (300, 600), (8, 25)])
-@pytest.mark.parametrize("present", [[0], [2], [1, 2]], ids=str)
-def test_plus_does_not_split_the_few_classes_of_a_target(present, width, rows):
-    shares, scale = np.eye(6)[present].mean(0), width**-0.5
-    *sources, (x, y) = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
-    model = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, (x[:rows], y[:rows]))
-    assert model.metrics_["accuracy"] >= model.metrics_["warmup_accuracy"] - 1
-
-
-def test_plus_does_not_split_a_target_of_one_class():
-    *sources, target = blobs(6, 64, 600, np.eye(6)[2], shift=0.2)
-    metrics = S3DALC().fit(sources, target).metrics_
-    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
-
-
-def test_only_rows_split_off_a_common_class_yield_to_the_model():
-    expected, prior = 4 * torch.eye(3), torch.full([3], 1 / 3)
-    p = torch.eye(3)[[0] * 8 + [2] * 2]
-    q = torch.eye(3)[[0] * 6 + [1] * 2 + [2] * 2]
-    assert not split_rows(q, p, expected, expected, prior).any()
-    on_class_0 = expected[[0, 0, 2]]
-    assert split_rows(q, p, on_class_0, expected, prior).nonzero().flatten().tolist() == [6, 7]
-    assert split_rows(q, p, 0.1 * expected, expected, prior).all()
-
-
-def test_plus_undoes_a_shift_that_misleads_the_warm_up():
-    *sources, target = blobs(
-        8, 64, 800, np.geomspace(1, 0.1, 8) / np.geomspace(1, 0.1, 8).sum(), 1.2
-    )
-    metrics = S3DALC().fit(sources, target).metrics_
-    assert metrics["accuracy"] > metrics["warmup_accuracy"] + 5
-
-
-def test_left_out_cosines_match_removing_each_row():
-    rows, means = torch.randn(2, 4, 5, generator=torch.Generator().manual_seed(0))
-    part = torch.linspace(0, 0.5, 16).view(4, 4)
-    expected = torch.cosine_similarity(
-        rows[:, None], means - part[..., None] * rows[:, None], dim=2
-    )
-    assert_close(teacher.left_out_cosines(rows, means, part), expected)
-
-
-def test_the_graph_in_blocks_still_links_rows_of_one_class(monkeypatch):
-    monkeypatch.setattr(neighbours, "BLOCK_ROWS", 1100)
-    x, y = map(torch.from_numpy, blobs(10, 32, 5000, spread=1.5, shift=0)[0])
-    graph = neighbours.build_graph(x)
-    assert (y[graph.neighbours] == y[:, None]).float().mean() > 0.98
-    assert (graph.neighbours != torch.arange(5000)[:, None]).all()
-    assert_close(graph.smooth(torch.eye(10)[y]).sum(1), torch.ones(5000))

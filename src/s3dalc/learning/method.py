@@ -1,6 +1,8 @@
 """What a method is. Most give only a loss; any part of training or prediction can be their own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -55,6 +57,11 @@ class Method(nn.Module):
     def memory_needed(rows: int, classes: int) -> int:
         """In bytes, for what grows as the target's rows times the classes."""
         return 0
+
+    @staticmethod
+    def findings(last: Round, sources: Sequence[str]) -> dict[str, Any]:
+        """The method's own entries in metrics.json, from the last round's record."""
+        return {}
 
     @classmethod
     def stacks_over(cls, settings: general.Settings) -> tuple[str, ...]:
@@ -119,7 +126,10 @@ class Method(nn.Module):
         return equations.source_loss(self.model.heads.one_each(batch.sources), batch.labels)
 
     def end_round(self, target: View, is_last: bool) -> Round:
-        record = self.refresh(target) or {}
+        return self.completed(self.refresh(target) or {}, target, is_last)
+
+    def completed(self, record: Round, target: View, is_last: bool) -> Round:
+        """With what every method records."""
         if is_last or "predictions" not in record:
             confidence, record["predictions"] = target.predict()
             record |= {"confidence": confidence} if is_last else {}

@@ -60,6 +60,13 @@ def _sections(outcomes: Outcomes) -> Iterator[Section]:
     if outcomes.targets:
         yield from _main_results(outcomes)
         yield from _studies(outcomes)
+    if (rehearsals := tables.rehearsals(outcomes)).rows:
+        yield Section(
+            "What the rehearsals chose",
+            "Several ways of labelling vote. Each source plays the target for the others, which "
+            "shows whose vote to trust, with no target label. For the first seed.",
+            [rehearsals],
+        )
     yield Section(
         "Estimated class shares",
         "The share of each target that is given each label, in %.",

@@ -156,6 +156,17 @@ def settings(outcomes: Outcomes) -> Table:
     return Table("settings", ["Setting", "Value", "Methods"], rows)
 
 
+def rehearsals(outcomes: Outcomes) -> Table:
+    """The vote does not depend on the seed, unless the backbone is trained."""
+    rows: list[list[Cell]] = []
+    for (row, target), (run, *_) in outcomes.runs.items():
+        if row in outcomes.titles and (found := run.get("rehearsal")):
+            rows.append(
+                [outcomes.titles[row], outcomes.heading(target), found["chosen"], found["why"]]
+            )
+    return Table("rehearsals", ["Method", "Target", "Chosen", "Why"], rows)
+
+
 def class_shares(outcomes: Outcomes) -> Table:
     method = next(row for row in reversed(method_rows(outcomes)) if row in outcomes.titles)
     targets = outcomes.targets + outcomes.unlabelled

@@ -27,8 +27,13 @@ class Inputs:
     holdout: Encoded | None = None  # a test list, on which the run is then scored
 
     @cached_property
+    def sorted_sources(self) -> list[Encoded]:
+        """By their content, so that the order in which they were given cannot matter."""
+        return sorted(self.sources, key=_content)
+
+    @cached_property
     def task(self) -> Task:
-        sources = list(map(_as_source, self.sources))
+        sources = list(map(_as_source, self.sorted_sources))
         holdout = self.holdout.rows if self.holdout else None
         same_units = self.backbone.spec is not None
         task = Task(sources, self.target.rows, len(self.classes), holdout, same_units)
@@ -36,6 +41,13 @@ class Inputs:
 
     def new_model(self, settings: Settings) -> Model:
         return new_model(settings, self.task, self.backbone.top, self.width, self.hardware)
+
+
+def _content(domain: Encoded) -> tuple[bytes, bytes]:
+    """The labels, in the order of their rows' content, tell nearly any two sources apart."""
+    source = _as_source(domain)
+    first_row = next(source.rows.keep(slice(1)).chunks())
+    return source.labels.numpy().tobytes(), first_row.numpy().tobytes()
 
 
 def _as_source(domain: Encoded) -> Source:

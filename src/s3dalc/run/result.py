@@ -60,7 +60,8 @@ def result_of(inputs: Inputs, settings: Settings, model: Model, rounds: list[Rou
     scores = evaluation.scores(last[f"{part}predictions"], last[f"{part}confidence"], scored.labels)
     curve = adaptation_curve(inputs, settings, rounds)
     counts = np.bincount(last["predictions"], minlength=len(inputs.classes))
-    weights = zip(_heads(inputs, settings), rounded(last["source_weights"]), strict=False)
+    weights = dict(zip(_heads(inputs, settings), rounded(last["source_weights"]), strict=False))
+    names = [source.name for source in inputs.sorted_sources]
     spec, used = inputs.backbone.spec, settings.of_run()
     findings = {
         "warmup_accuracy": curve[0].get("accuracy"),
@@ -68,10 +69,11 @@ def result_of(inputs: Inputs, settings: Settings, model: Model, rounds: list[Rou
         "changed_by_adaptation": percent(before != last["predictions"]),
         "scored_items": int((scored.labels != UNLABELLED).sum()) or None,
         "items": {domain.name: len(domain.rows) for domain in (*inputs.sources, inputs.target)},
-        "source_weights": dict(weights) or None,
+        "source_weights": {s.name: weights[s.name] for s in inputs.sources} if weights else None,
         "estimated_class_shares": by_class(counts / counts.sum()),
         "source_class_shares": by_class(source_prior(inputs.task.class_counts()).numpy()),
         "thresholds": by_class(last["thresholds"]) if "thresholds" in last else None,
+        **method_class(settings.method).findings(rounds[-1], names),
         "settings": used,
     }
     metrics = {"method": settings.method, "backbone": spec.title if spec else None, **scores}
@@ -90,4 +92,4 @@ def result_of(inputs: Inputs, settings: Settings, model: Model, rounds: list[Rou
 
 def _heads(inputs: Inputs, settings: Settings) -> list[str]:
     """The heads' names, if each belongs to a source."""
-    return [] if method_class(settings.method).heads else [source.name for source in inputs.sources]
+    return [] if method_class(settings.method).heads else [s.name for s in inputs.sorted_sources]

@@ -115,6 +115,8 @@ def _record(run: StudyRun, inputs: Inputs, result: Result) -> dict[str, Any]:
     }
     counts = {name: evaluation.class_counts(v, len(inputs.classes)) for name, v in counted.items()}
     record = {"scores": result.scores | oracle, "curve": result.curve, "counts": counts}
+    if "rehearsal" in result.metrics:
+        record["rehearsal"] = result.metrics["rehearsal"]
     if run.settings.method == "s3dalc":
         record["first_round"] = _first_thresholds(run.settings, inputs, result)
     return record

@@ -7,10 +7,13 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from s3dalc.core import distributed
+from s3dalc.core.files import read_json
 from s3dalc.core.store import remember, slot_for
 from s3dalc.data.rows import evenly_spaced
+from s3dalc.learning.model import Shape
 from s3dalc.learning.registry import method_class
 from s3dalc.learning.view import View
+from s3dalc.run.runfiles import DESCRIPTION
 from s3dalc.run.saving import load_weights
 from s3dalc.study.jobs import Jobs
 from s3dalc.study.plan import StudyRun
@@ -24,10 +27,11 @@ def project(jobs: Jobs, runs: Sequence[StudyRun]) -> None:
 
     (run,) = runs
     inputs = jobs.inputs(run)
-    task, model = inputs.task, inputs.new_model(run.settings)
-    model = model.becoming(method_class(run.settings.method).network, run.settings)
-    folder = stored_run(run.key, needs_model=True)
+    task, folder = inputs.task, stored_run(run.key, needs_model=True)
     assert folder
+    shape = Shape(**read_json(folder / DESCRIPTION)["shape"])
+    network = method_class(run.settings.method).network
+    model = network(shape, inputs.backbone.top, inputs.hardware, run.settings)
     model.load_state_dict(load_weights(folder))
     samples = [source.rows.sample(math.ceil(POINTS / len(task.sources))) for source in task.sources]
     views = [View.of(model, rows) for rows in (*samples, task.target.sample(POINTS))]

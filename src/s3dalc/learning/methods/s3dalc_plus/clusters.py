@@ -1,0 +1,56 @@
+"""One Gaussian per class, fitted to the target by expectation-maximisation."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from s3dalc.learning.methods.s3dalc_plus.pool import Pool
+
+ROUNDS = 10
+RIDGE = 0.1
+MAX_SHARPNESS = 30.0
+
+
+def cluster(pool: Pool, target: Tensor, first: Tensor, anchor: float, loyalty: float) -> Tensor:
+    """Better probabilities [N, C] than `first`.
+
+    A class's mean is drawn to where the sources expect it, as if by `anchor` average classes of
+    rows. `loyalty` is the exponent with which `first` keeps a say.
+    """
+    target, class_means = target - target.mean(0), pool.means[0]
+    scatter, anchor_rows = target.T @ target, anchor * len(target) / pool.classes
+    q, say = first, loyalty * (first + 1e-6).log()
+    for number in range(ROUNDS):
+        counts, sums = q.sum(0), q.T @ target
+        shares = normalize(counts + 0.5, p=1, dim=0)
+        # The sources are centred as if they had the target's shares.
+        expected = class_means - shares @ class_means
+        weight = counts + anchor_rows
+        means = (sums + anchor_rows * expected) / weight[:, None]
+        if number % 3 == 0:  # it is the costly step, and changes slowly
+            cross = sums.T @ means
+            within = (scatter - cross - cross.T + means.T @ (counts[:, None] * means)) / len(q)
+            whiten = whitening((within + pool.covariance) / 2)
+            whitened = target @ whiten
+        means = means @ whiten
+        rows, means = whitened - means.mean(0), means - means.mean(0)
+        # Gaussians would make the logit a dot product; real classes have heavier tails.
+        sharpness = (rows.norm(dim=1).mean() * means.norm(dim=1).mean()).clamp(max=MAX_SHARPNESS)
+        logits = left_out_cosines(rows, means, q / weight).mul_(sharpness).add_(say)
+        # The shares get their say slowly, so that a weak class has time to form.
+        q = logits.add_(number / (ROUNDS - 1) * shares.log()).softmax(1)
+    return q
+
+
+def whitening(covariance: Tensor) -> Tensor:
+    identity = torch.eye(len(covariance))
+    lower = torch.linalg.cholesky(covariance + (RIDGE * covariance.diag().mean() + 1e-4) * identity)
+    return torch.linalg.solve_triangular(lower, identity, upper=False).T
+
+
+def left_out_cosines(rows: Tensor, means: Tensor, own_part: Tensor) -> Tensor:
+    """Each row's cosine to each mean less its own part in it, so that no row confirms itself."""
+    dots, squares = rows @ means.T, rows.square().sum(1, keepdim=True)
+    without = dots - own_part * squares
+    lengths = means.square().sum(1) - own_part * (dots + without)
+    return without * (lengths * squares).clamp(min=1e-12).rsqrt()

@@ -1,0 +1,66 @@
+"""Labelled rows of several sources, and what the voters measure on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from s3dalc.learning.methods.s3dalc_plus.linear import fit_logistic
+
+TRUSTED_ROWS = 3  # a class with this many rows in a source counts half as much as a full one
+
+
+class Labelled(NamedTuple):
+    rows: Tensor  # [N, d]
+    labels: Tensor  # [N]
+
+
+@dataclass(frozen=True)
+class Pool:
+    sources: list[Labelled]
+    classes: int  # each is in at least one source
+
+    @cached_property
+    def joined(self) -> Labelled:
+        return Labelled(*map(torch.cat, zip(*self.sources, strict=True)))
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """Of each row. Classes count alike, and sources by the square root of their size."""
+        labels = self.joined.labels
+        weights = torch.cat([torch.full([len(y)], len(y) ** -0.5) for _, y in self.sources])
+        return weights / labels.bincount(weights)[labels] / self.classes
+
+    @cached_property
+    def logistic(self) -> tuple[Tensor, Tensor]:
+        return fit_logistic(*self.joined, self.weights, self.classes)
+
+    def classify(self, rows: Tensor) -> Tensor:
+        matrix, bias = self.logistic
+        return torch.addmm(bias, rows, matrix).softmax(1)
+
+    @cached_property
+    def means(self) -> tuple[Tensor, Tensor]:
+        """Class c lies in source k at about `class_means[c] + offsets[k]`. Returns both.
+
+        So a source that is short of some classes is not taken to have moved.
+        """
+        counts = torch.stack([y.bincount(minlength=self.classes) for _, y in self.sources])
+        sums = [x.new_zeros(self.classes, x.shape[1]).index_add_(0, y, x) for x, y in self.sources]
+        cells = torch.stack(sums) / counts.clamp(min=1)[..., None]
+        trust = (counts / (counts + TRUSTED_ROWS))[..., None]
+        offsets = (trust * cells).sum(1) / trust.sum(1)
+        for _ in range(5):
+            class_means = (trust * (cells - offsets[:, None])).sum(0) / trust.sum(0)
+            offsets = (trust * (cells - class_means)).sum(1) / trust.sum(1)
+        return class_means, offsets
+
+    @cached_property
+    def covariance(self) -> Tensor:
+        """Within a class, [d, d]."""
+        class_means, offsets = self.means
+        parts = zip(self.sources, offsets, strict=True)
+        spread = torch.cat([x - offset - class_means[y] for (x, y), offset in parts])
+        return (self.weights[:, None] * spread).T @ spread

@@ -1,0 +1,200 @@
+import json
+from itertools import permutations
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from torch.testing import assert_close
+
+from helpers import blobs, cli, fit_arguments
+from s3dalc import S3DALC
+from s3dalc.learning.methods.s3dalc_plus import clusters, linear, vote
+from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
+from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, signature, weigh
+from s3dalc.run.export import export_onnx
+
+SHORT = {"warmup_steps": 60, "adapt_steps": 40}
+
+
+@pytest.mark.parametrize("width", [8, 64, 300])
+@pytest.mark.parametrize(
+    "shares",
+    [np.ones(6), np.geomspace(1, 0.1, 6), np.array([1.0, 1, 1, 0, 0, 0])],
+    ids=["even", "long tail", "half absent"],
+)
+def test_plus_does_no_harm_and_finds_the_shares(shares, width):
+    shares, scale = shares / shares.sum(), width**-0.5
+    *sources, target = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
+    metrics = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
+    assert list(metrics["estimated_class_shares"].values()) == pytest.approx(shares, abs=0.07)
+
+
+@pytest.mark.parametrize(("width", "rows"), [(8, 600), (64, 600), (300, 600), (8, 25)])
+@pytest.mark.parametrize("present", [[0], [2], [1, 2]], ids=str)
+def test_plus_does_not_split_the_few_classes_of_a_target(present, width, rows):
+    shares, scale = np.eye(6)[present].mean(0), width**-0.5
+    *sources, (x, y) = blobs(6, width, 600, shares, shift=3 * scale, spread=5 * scale, seed=width)
+    model = S3DALC(warmup_steps=150, adapt_steps=100).fit(sources, (x[:rows], y[:rows]))
+    assert model.metrics_["accuracy"] >= model.metrics_["warmup_accuracy"] - 1
+
+
+def test_plus_does_not_split_a_target_of_one_class():
+    *sources, target = blobs(6, 64, 600, np.eye(6)[2], shift=0.2)
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
+
+
+def test_plus_undoes_a_shift_that_misleads_the_warm_up():
+    *sources, target = blobs(
+        8, 64, 800, np.geomspace(1, 0.1, 8) / np.geomspace(1, 0.1, 8).sum(), 1.2
+    )
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] > metrics["warmup_accuracy"] + 5
+
+
+def test_left_out_cosines_match_removing_each_row():
+    rows, means = torch.randn(2, 4, 5, generator=torch.Generator().manual_seed(0))
+    part = torch.linspace(0, 0.5, 16).view(4, 4)
+    expected = torch.cosine_similarity(
+        rows[:, None], means - part[..., None] * rows[:, None], dim=2
+    )
+    assert_close(clusters.left_out_cosines(rows, means, part), expected)
+
+
+def test_logistic_regression_is_scikit_learns():
+    x, y = blobs(5, 12, 400)[0]
+    weights = torch.full([400], 1 / 400)
+    matrix, bias = linear.fit_logistic(torch.from_numpy(x), torch.from_numpy(y), weights, 5)
+    theirs = LogisticRegression(C=1 / (400 * 12 * linear.PENALTY)).fit(x, y).predict_proba(x)
+    assert np.abs((torch.from_numpy(x) @ matrix + bias).softmax(1).numpy() - theirs).max() < 0.02
+
+
+def test_a_source_that_lacks_classes_is_not_taken_to_have_moved():
+    means, labels = 5 * torch.eye(4), torch.arange(4).repeat(50)
+    few = labels[labels < 2]
+    pool = Pool([Labelled(means[labels], labels), Labelled(means[few] + 1, few)], 4)
+    offsets = pool.means[1]
+    assert_close(offsets[1] - offsets[0], torch.ones(4), atol=0.02, rtol=0)
+
+
+def test_the_rehearsal_most_like_the_target_decides_the_vote():
+    even, lopsided = torch.eye(2)[torch.tensor([[[0, 1, 0, 1]] * 2, [[0, 0, 0, 0], [0, 1, 0, 1]]])]
+    rehearsals = [
+        Rehearsal(0, 1.0, torch.tensor([0.7, 0.9]), signature(even)),
+        Rehearsal(0, 1.0, torch.tensor([0.9, 0.5]), signature(lopsided)),
+    ]
+    assert weigh(rehearsals, even)[1][1] > 0.99 < weigh(rehearsals, lopsided)[1][0]
+
+
+def drifting_sensors(domains=4, classes=5):
+    """Each domain has its own gain and offset in every column."""
+    rng = np.random.default_rng(0)
+    return [
+        (x * np.exp(rng.normal(0, 0.7, 20)) + rng.normal(0, 4, 20), y)
+        for x, y in blobs(classes, 20, 400, shift=0, spread=0.8, domains=domains)
+    ]
+
+
+def test_rehearsals_find_that_sensors_drift_and_the_report_says_so(tmp_path):
+    for name, (x, y) in zip("abct", drifting_sensors(), strict=True):
+        np.savez(tmp_path / f"{name}.npz", x=x, y=y)
+    sources = [f"{name}.npz" for name in "abc"]
+    assert cli(*fit_arguments(tmp_path, tmp_path / "run", {}, sources, "t.npz")) == ""
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    found = metrics["rehearsal"]
+    assert metrics["accuracy"] > 90 > 70 > metrics["warmup_accuracy"]
+    assert found["played"] == ["a", "b", "c"]
+    assert found["voters"]["new shares"]["vote"] + found["voters"]["cautious clusters"]["vote"] < 10
+    assert sum(voter["vote"] for voter in found["voters"].values()) == pytest.approx(100, abs=0.3)
+    assert f"{found['voters'][found['chosen']]['accuracy']}%" in found["why"]
+    assert found["why"].split("'")[-1] in (tmp_path / "run/report.html").read_text()
+
+
+def test_intricate_labels_reach_the_saved_and_the_exported_model(tmp_path):
+    """Every domain holds the same items, whose classes follow no simple rule."""
+    rng = np.random.default_rng(0)
+    items, y = rng.normal(size=(400, 20)), rng.integers(4, size=400)
+    *sources, (x, _) = [(items + rng.normal(0, 0.2, items.shape) + n, y) for n in range(4)]
+    model = S3DALC().fit(sources, (x, y))
+    assert model.metrics_["rehearsal"]["chosen"] == "neighbours"
+    assert model.metrics_["accuracy"] > 95
+    model.save(tmp_path / "model")
+    loaded = S3DALC.load(tmp_path / "model")
+    assert np.array_equal(loaded.predict(x), model.labels_)
+    assert loaded.predict(x[:1]) == model.labels_[0]
+    export_onnx(loaded.classifier_, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (p,) = session.run(None, {"features": x.astype(np.float32)})
+    assert p == pytest.approx(loaded.predict_proba(x), abs=1e-3)
+
+
+@pytest.mark.parametrize("method", ["s3dalc_plus", "s3dalc"])
+def test_the_order_of_the_sources_changes_nothing(tmp_path, method):
+    *sources, (x, _) = blobs(domains=4, spread=0.2)
+    sources[1] = sources[1][0], sources[0][1]  # not even the labels' order tells these apart
+    files = [tmp_path / f"{name}.npz" for name in "abc"]
+    for file, (rows, labels) in zip(files, sources, strict=True):
+        np.savez(file, x=rows, y=labels)
+    first, *others = (S3DALC(method=method, **SHORT).fit(o, x) for o in permutations(files))
+    for other in others:
+        assert np.array_equal(other.predict_proba(x), first.predict_proba(x))
+        assert other.metrics_ == first.metrics_
+
+
+def test_with_nothing_to_rehearse_the_votes_are_equal():
+    *sources, (x, y) = blobs()
+    metrics = S3DALC().fit(sources[:1], (x, y)).metrics_
+    assert metrics["rehearsal"]["chosen"] == "equal votes"
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
+    assert S3DALC(**SHORT).fit(sources, x[:20]).metrics_["rehearsal"]["chosen"] == "warm-up"
+
+
+@pytest.mark.parametrize("uneven", ["sizes", "classes"])
+def test_sources_that_are_100_to_1_do_no_harm(uneven):
+    *sources, target = blobs(rows=2000, shift=0.3, spread=0.35)
+    if uneven == "sizes":
+        sources[0] = sources[0][0][:20], sources[0][1][:20]
+    else:
+        draws = np.random.default_rng(0).random(2000)
+        kept = [draws < 0.01 ** (y / 3) for _, y in sources]
+        sources = [(x[rows], y[rows]) for (x, y), rows in zip(sources, kept, strict=True)]
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1
+
+
+def test_a_target_in_parts_is_labelled_as_well_as_a_whole_one(monkeypatch):
+    *sources, target = drifting_sensors()
+    whole = S3DALC().fit(sources, target).metrics_
+    monkeypatch.setattr(vote, "PART_ROWS", 1)
+    parts = S3DALC().fit(sources, target).metrics_
+    assert parts["rehearsal"] != whole["rehearsal"]
+    assert parts["accuracy"] == pytest.approx(whole["accuracy"], abs=2)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([1, 2, 9, 300]),
+    st.lists(st.sampled_from([2, 5, 60]), min_size=1, max_size=3),
+    st.sampled_from(["plain", "constant", "repeated", "sparse", "huge", "tiny", "stray"]),
+)
+def test_any_data_gives_probabilities(width, sizes, kind):
+    rng = np.random.default_rng(0)
+    changed = {
+        "plain": lambda x: x,
+        "constant": lambda x: np.full_like(x, x[0, 0]),
+        "repeated": lambda x: x[np.arange(len(x)) % 2],
+        "sparse": lambda x: x * ((x > 2) | (x == x.max())),
+        "huge": lambda x: 1e14 * x,
+        "tiny": lambda x: 1e-30 * x,
+        "stray": lambda x: np.vstack([x[:1] * 1e14, x[1:]]),
+    }[kind]
+    sources = [(changed(rng.normal(size=(n, width))), np.arange(n) % 3) for n in sizes]
+    x = changed(rng.normal(size=(40, width)))
+    model = S3DALC(warmup_steps=2, adapt_steps=2).fit(sources, x)
+    assert model.predict_proba(x).sum(1) == pytest.approx(1, abs=1e-4)
+    json.dumps(model.metrics_, allow_nan=False)
