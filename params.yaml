@@ -9,7 +9,7 @@ methods: [warmup, s3dalc, s3dalc_plus]
 studies: auto          # baselines, ablations, sweeps, pseudo_labels, label_shift, tsne; or []
 recipe: default        # `paper` is the authors' fine-tuning recipe
 
-backbone: auto         # a timm name or a weights file (DINOv2-S; a cut ResNet-18 for Digits)
+backbone: auto         # a timm name or a weights file (SigLIP B/16; a cut ResNet-18 for Digits)
 trainable: auto        # none, all, or the number of last blocks (none)
 image_size: auto       # (224; 64 for the cut ResNet-18)
 bit_depth: auto        # the bits in use in 16-bit images, such as 12

@@ -1,33 +1,36 @@
-"""S³DA-LC+ against its warm-up, on targets whose class shares are far from the sources'."""
+"""S³DA-LC+ against its warm-up, on extreme class shares and on sources of 100:1."""
 
 from argparse import Namespace
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.suite import suite, tasks
-from s3dalc import S3DALC
+from benchmarks.distortions import EXTREME_TARGETS, UNEVEN_SOURCES
+from benchmarks.suite import Case, fit, natural_cases, on_every_core
 
 SEEDS = (0, 1)
-# The share of a class's rows that is kept, by the class's place in a random order.
-KEPT: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "one class": lambda place: place == 0,
-    "two classes": lambda place: place < 2,
-    "one dominant class": lambda place: np.where(place == 0, 1, 0.1),
-    "a 100:1 tail": lambda place: 0.01 ** (place / place.max()),
-}
+HARM = 3  # points
+
+
+def changes(case: Case) -> list[dict[str, Any]]:
+    rows = []
+    for seed in SEEDS:
+        rng = np.random.default_rng([seed, case.target])
+        for kind, distort in (EXTREME_TARGETS | UNEVEN_SOURCES).items():
+            metrics = fit(distort(case.inputs(), rng), seed=seed)
+            change = metrics["accuracy"] - metrics["warmup_accuracy"]
+            rows.append({"dataset": case.dataset, "kind": kind, "change": change})
+    return rows
 
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
-    changes, rng = defaultdict(list), np.random.default_rng(0)
-    for _, domains in suite(options):
-        for sources, (x, y) in tasks(domains):
-            for shift, kept in KEPT.items():
-                for seed in SEEDS:
-                    rows = rng.random(len(y)) < kept(rng.permutation(y.max() + 1))[y]
-                    metrics = S3DALC(seed=seed).fit(sources, (x[rows], y[rows])).metrics_
-                    changes[shift].append(metrics["accuracy"] - metrics["warmup_accuracy"])
-    for shift, values in changes.items():
-        yield f"{shift} ({len(values)}): mean {np.mean(values):+.1f}, worst {min(values):+.1f}"
+    found = on_every_core(changes, natural_cases(scratch, options))
+    runs = pd.DataFrame([row for rows in found for row in rows])
+    for by in ("kind", "dataset"):
+        table = runs.groupby(by, sort=False).change.agg(
+            runs="size", mean="mean", worst="min", harmed=lambda change: (change < -HARM).sum()
+        )
+        yield f"points gained over the warm-up, by {by}\n{table.round(1).to_string()}"

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from benchmarks.measure import CHECKOUT
 from s3dalc.backbones.backbone import Backbone, Encoded, choose_backbone
@@ -121,7 +122,7 @@ def fit(inputs: Inputs, **settings: Any) -> dict[str, Any]:
 
 def on_every_core(work: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer]:
     with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(partial(_on_one_thread, work), cases))
+        return list(tqdm(pool.map(partial(_on_one_thread, work), cases), total=len(cases)))
 
 
 def as_arrays(domain: Encoded) -> Labelled:

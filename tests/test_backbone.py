@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import onnxruntime
 import pytest
 import timm
@@ -13,6 +14,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from s3dalc import S3DALC, InputError
+from s3dalc.backbones import hub
 from s3dalc.backbones.backbone import load_backbone
 from s3dalc.backbones.cut import cut_network
 from s3dalc.backbones.stages import Normalise
@@ -90,6 +92,66 @@ def test_a_file_named_for_its_network_needs_no_config(tmp_path):
     file = randomised("test_resnet", tmp_path)[1]
     (tmp_path / "config.json").write_text("not timm's")
     assert identify(file, 32).architecture == "test_resnet"
+
+
+@pytest.mark.parametrize("name", ["test_convnext", "test_efficientnet", "test_vit3"])
+def test_any_family_trains_only_its_last_blocks(tmp_path, domains, quick, name):
+    settings = quick | {"backbone": randomised(name, tmp_path)[1], "trainable": 1, "batch_size": 6}
+    before = cut_network(identify(settings["backbone"], 32), 1)[1].state_dict()
+    model = S3DALC(**settings).fit([domains / "a", domains / "b"], domains / "t")
+    after = model.classifier_.model.top.state_dict()
+    moved = [not torch.equal(before[key], after[key]) for key in before]
+    assert any(moved)
+    assert name == "test_vit3" or not any(moved[: len(moved) // 2])
+    model.save(tmp_path / "model")
+    assert np.array_equal(S3DALC.load(tmp_path / "model").predict(domains / "t"), model.labels_)
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """A folder that stands in for every repository on the hub."""
+    (folder := tmp_path / "hub").mkdir()
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda _, name: (folder / name).resolve(True))
+    return folder
+
+
+@pytest.mark.parametrize("library", ["timm", "open_clip"])
+def test_an_image_tower_loads_by_its_repositorys_name(tmp_path, repository, library):
+    net, file = randomised("test_vit3", tmp_path)
+    own = {"mean": [0.1, 0.2, 0.3], "std": [0.3, 0.2, 0.1]}
+    if library == "timm":
+        shutil.move(file, repository / "model.safetensors")
+        config = {"architecture": "test_vit3", "pretrained_cfg": own}
+        (repository / "config.json").write_text(json.dumps(config))
+    else:
+        tower = {f"visual.trunk.{key}": value for key, value in net.state_dict().items()}
+        save_file(tower | {"text.a": torch.ones(3)}, repository / "open_clip_model.safetensors")
+        config = {
+            "model_cfg": {"vision_cfg": {"timm_model_name": "test_vit3"}},
+            "preprocess_cfg": own,
+        }
+        (repository / "open_clip_config.json").write_text(json.dumps(config))
+    pixels = torch.randint(256, (2, 160, 160, 3), dtype=torch.uint8)
+    for name, trainable in (("hf-hub:lab/tower", "none"), ("timm/Tower", 2)):
+        frozen, top = cut_network(identify(name, 160), trainable)
+        assert_close(top(frozen(pixels)), as_timm_computes(net, pixels, own), atol=1e-4, rtol=1e-4)
+
+
+def test_a_repository_that_is_not_timms_is_refused(repository):
+    with pytest.raises(InputError, match=r"cannot download.*resnet50"):
+        identify("timm/resnt50", None)
+    (repository / "model.safetensors").touch()
+    (repository / "config.json").write_text('{"model_type": "siglip"}')
+    with pytest.raises(InputError, match="does not name a timm architecture"):
+        identify("hf-hub:lab/tower", None)
+
+
+def test_names_that_need_their_own_activation_or_size(repository):
+    (repository / "open_clip_model.safetensors").touch()
+    assert "quickgelu" in identify("vit_base_patch32_clip_224.openai", None).architecture
+    sides = [identify(name, None).image_size for name in ("crossvit_9_240", "cait_xxs24_384")]
+    assert sides == [240, 224]
 
 
 def test_bad_backbones(tmp_path, weights):

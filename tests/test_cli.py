@@ -152,7 +152,7 @@ def test_the_estimator_follows_scikit_learn(tmp_path, labels):
 
 
 def test_the_readmes_examples_run(tmp_path):
-    """With the default backbone, so this one downloads DINOv2-S."""
+    """With the default backbone, so this one downloads SigLIP."""
     write_domains(tmp_path, ("studio", "shop", "phone", "more"), per_class=2)
     section = (ROOT / "README.md").read_text().split("## Your own data")[1].split("\n## ")[0]
     blocks = re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL)
