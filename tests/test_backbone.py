@@ -94,17 +94,22 @@ def test_a_file_named_for_its_network_needs_no_config(tmp_path):
     assert identify(file, 32).architecture == "test_resnet"
 
 
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("name", ["test_convnext", "test_efficientnet", "test_vit3"])
-def test_any_family_trains_only_its_last_blocks(tmp_path, domains, quick, name):
+def test_any_family_trains_only_its_last_blocks(tmp_path, domains, quick, name, precision):
     settings = quick | {"backbone": randomised(name, tmp_path)[1], "trainable": 1, "batch_size": 6}
     before = cut_network(identify(settings["backbone"], 32), 1)[1].state_dict()
-    model = S3DALC(**settings).fit([domains / "a", domains / "b"], domains / "t")
+    target = domains / "t"
+    model = S3DALC(precision=precision, **settings).fit([domains / "a", domains / "b"], target)
     after = model.classifier_.model.top.state_dict()
     moved = [not torch.equal(before[key], after[key]) for key in before]
     assert any(moved)
     assert name == "test_vit3" or not any(moved[: len(moved) // 2])
     model.save(tmp_path / "model")
-    assert np.array_equal(S3DALC.load(tmp_path / "model").predict(domains / "t"), model.labels_)
+    loaded = S3DALC.load(tmp_path / "model", precision=precision)
+    assert np.array_equal(loaded.predict_proba(target), model.predict_proba(target))
+    if precision == "fp32":  # in bf16, rounding follows the batch's size, and can turn a near tie
+        assert np.array_equal(loaded.predict(target), model.labels_)
 
 
 @pytest.fixture

@@ -86,7 +86,9 @@ def test_the_life_of_an_experiment(tmp_path):
     assert len(project.tracked()) == 13
     assert all(project.client().list_artifacts(run.info.run_id) for run in project.tracked())
     assert not (tmp_path / "project").exists()
-    assert "s3dalc_plus" in project.run("dvc", "metrics", "diff")
+    diff = json.loads(project.run("dvc", "metrics", "diff", "--all", "--json"))["metrics.json"]
+    for side, file in {"old": metrics, "new": project.read("metrics.json")}.items():
+        assert {method: values[side] for method, values in diff.items()} == json.loads(file)
     assert "index.html" in project.run("dvc", "plots", "show")
 
 
