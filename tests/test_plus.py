@@ -49,6 +49,17 @@ def test_plus_does_not_split_a_target_of_one_class():
     assert metrics["accuracy"] >= metrics["warmup_accuracy"] - 1 > 90
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_tiny_target_between_two_classes_keeps_the_warm_ups_labels(seed):
+    """No row is sure, and the thresholds would pass only those of the rarer label."""
+    *sources, (x, y) = blobs(6, 32, 600, shift=0, seed=seed)
+    line = np.linspace(x[y == 0].mean(0), x[y == 1].mean(0), 1000)
+    border = np.argmax(S3DALC(method="warmup").fit(sources, line).labels_ == 1)
+    target = line[border + np.r_[-31:-15, 30, 31]]
+    warm_up, plus = (S3DALC(method=m).fit(sources, target) for m in ("warmup", "s3dalc_plus"))
+    assert list(plus.labels_) == list(warm_up.labels_) == [0] * 16 + [1] * 2
+
+
 def test_plus_undoes_a_shift_that_misleads_the_warm_up():
     *sources, target = blobs(
         8, 64, 800, np.geomspace(1, 0.1, 8) / np.geomspace(1, 0.1, 8).sum(), 1.2

@@ -60,19 +60,20 @@ class S3dalcPlus(Thresholded):
         self.model.source_weights.copy_(weights / weights.mean())
         if not self.taught[0].any():  # a second vote would amplify the first one's mistakes
             self.teach(target)
-            distributed.copy_from_first([self.taught, *self.tally])
-            confidence, labels = self.taught.max(1)
-            self.select(confidence.float(), labels, alpha=self.prior.new_zeros(()))
         return {"thresholds": self.thresholds, **self.tally._asdict()}
 
     def teach(self, target: View) -> None:
         if len(self.taught) < max(FEWEST_ROWS, FEWEST_ROWS_PER_CLASS * self.task.classes):
-            # Unsharpened, a common class would stay below its threshold, and be unlearned.
+            # Every row keeps its label. A few selected ones would pull the rest into their class.
             self.taught.copy_((SHARPENING * target.probabilities().log()).softmax(1))
+            self.pseudo_labels = self.taught.argmax(1)
             return
         tally = hold_vote(self.model, self.task, self.taught)
         for ours, counted in zip(self.tally, tally, strict=True):
             ours.copy_(counted)
+        distributed.copy_from_first([self.taught, *self.tally])
+        confidence, labels = self.taught.max(1)
+        self.select(confidence.float(), labels, alpha=self.prior.new_zeros(()))
 
     def standardise_as_the_target(self) -> None:
         """On the sources' scale, a domain that has moved far is squeezed into a corner."""
