@@ -93,7 +93,11 @@ def natural_cases(scratch: Path, options: Namespace) -> list[Case]:
     if options.suite:
         if (root := Path(options.suite).absolute()).is_file():
             shutil.unpack_archive(root, root := scratch / "suite", filter="data")
-        found += [(str(root / name), None) for name in WIDE_SUITE]
+        for name in WIDE_SUITE:
+            if (root / name).is_dir():
+                found.append((str(root / name), None))
+            else:
+                print(f"{name}: not measured; it is not in {options.suite}")
     else:
         print("the wide suite: not measured; give --suite")
     cases = []
