@@ -87,8 +87,8 @@ def test_the_life_of_an_experiment(tmp_path):
     assert all(project.client().list_artifacts(run.info.run_id) for run in project.tracked())
     assert not (tmp_path / "project").exists()
     diff = json.loads(project.run("dvc", "metrics", "diff", "--all", "--json"))["metrics.json"]
-    for side, file in {"old": metrics, "new": project.read("metrics.json")}.items():
-        assert {method: values[side] for method, values in diff.items()} == json.loads(file)
+    for side, means in {"old": json.loads(metrics), "new": project.json("metrics.json")}.items():
+        assert {method: values[side] for method, values in diff.items()} == means
     assert "index.html" in project.run("dvc", "plots", "show")
 
 
