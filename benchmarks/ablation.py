@@ -11,84 +11,125 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from benchmarks.distortions import EXTREME_TARGETS, drift
-from benchmarks.suite import HELD_OUT, SEEDS, Case, fit, natural_cases, on_every_core, with_shifts
-from s3dalc.learning.methods.s3dalc_plus import S3dalcPlus, rehearsal, vote
+from benchmarks.distortions import EXTREME_TARGETS, drift, tails_in_sources
+from benchmarks.suite import (
+    HELD_OUT,
+    SEEDS,
+    Case,
+    adapt,
+    natural_cases,
+    on_every_core,
+    warm_up,
+    with_shifts,
+)
+from s3dalc.learning.methods import s3dalc_plus
+from s3dalc.learning.methods.s3dalc_plus import S3dalcPlus, kernel, rehearsal, vote
 from s3dalc.learning.methods.s3dalc_plus.alignment import Alignment
 from s3dalc.learning.methods.s3dalc_plus.description import Description
-from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, weigh
+from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, Weighing, weigh
 from s3dalc.learning.methods.s3dalc_plus.voters import VOTERS
-from s3dalc.learning.registry import resolve
+from s3dalc.learning.model import Model
+from s3dalc.learning.view import View
 from s3dalc.run.inputs import Inputs
 
 WHOLE = "nothing"
 move, describe = Alignment.move, Description.__call__
-OF_THE_VOTERS: dict[str, tuple[Any, str, Any]] = {
-    "taming": (Description, "tamed", lambda _, rows: rows),
-    "second start": (Alignment, "move", lambda self, rows, starts: move(self, rows, starts[:1])),
-    "own scaling": (Description, "__call__", lambda *a: describe(*a).chunk(2, 1)[0].repeat(1, 2)),
+Changes = dict[str, tuple[Any, str, Any]]  # arguments to `patch.object`
+OF_THE_WEIGHING: Changes = {
+    "likeness": (rehearsal, "LIKENESS", np.inf),
+    "distrust of the warm-up": (rehearsal, "DISTRUST", 0),
 }
-OF_THE_MODEL: dict[str, tuple[Any, str, Any]] = {
+OF_THE_VOTERS: Changes = {
+    "taming": (Description, "tamed", lambda _, rows: rows),
+    "own scaling": (Description, "__call__", lambda *a: describe(*a).chunk(2, 1)[0].repeat(1, 2)),
+    "second start": (Alignment, "move", lambda self, rows, starts: move(self, rows, starts[:1])),
+    "louder rare classes": (kernel, "BALANCE", 0),
+}
+OF_THE_MODEL: Changes = {
     WHOLE: (S3dalcPlus, "title", S3dalcPlus.title),
     "the target's scale": (S3dalcPlus, "standardise_as_the_target", lambda _: None),
     "widening": (S3dalcPlus, "falls_short", lambda *_: False),
 }
 
 
-def opinions_of(inputs: Inputs) -> tuple[list[Rehearsal], Tensor]:
-    task = inputs.task
-    model = inputs.new_model(resolve({}).sized([1], 1, task.classes, inputs.width))
-    with patch.object(vote, "weigh", wraps=weigh) as called, torch.no_grad():
-        vote.hold_vote(model, task, torch.empty(len(task.target), task.classes))
-    return called.call_args.args
+class Vote:
+    """A vote that has been held, and can be weighed or taught again."""
+
+    def __init__(self, inputs: Inputs, model: Model) -> None:
+        task, self.labels = inputs.task, inputs.target.labels
+        view = View.of(model, task.target)
+        self.warmup, self.outcome = (
+            view.probabilities(),
+            torch.empty(len(task.target), task.classes),
+        )
+        with patch.object(vote, "weigh", wraps=weigh) as called, torch.no_grad():
+            self.tally = vote.hold_vote(view, task, self.outcome)
+        self.rehearsals, self.opinions = called.call_args.args
+
+    def weighed(self, rehearsals: list[Rehearsal] | None = None) -> Weighing:
+        return weigh(self.rehearsals if rehearsals is None else rehearsals, self.opinions)
+
+    def score(self, weighing: Weighing | None = None) -> float:
+        p = (weighing or self.weighed()).outcome(self.opinions, self.warmup)
+        return 100 * np.mean(p.argmax(1).numpy() == self.labels)
+
+    def replay(self, view: View, task: Any, outcome: Tensor) -> vote.Tally:
+        outcome.copy_(self.outcome)
+        return self.tally
 
 
-def score_votes(inputs: Inputs) -> dict[str, float]:
-    def score(rehearsals: list[Rehearsal], opinions: Tensor) -> float:
-        p = torch.tensordot(weigh(rehearsals, opinions)[1], opinions, 1)
-        return 100 * np.mean(p.argmax(1).numpy() == inputs.target.labels)
-
-    rehearsals, opinions = opinions_of(inputs)
-    scores = {WHOLE: score(rehearsals, opinions), "rehearsals": score([], opinions)}
-    with patch.object(rehearsal, "LIKENESS", np.inf):
-        scores["likeness"] = score(rehearsals, opinions)
+def score_votes(held: Vote, inputs: Inputs, model: Model) -> dict[str, float]:
+    scores = {WHOLE: held.score(), "rehearsals": held.score(held.weighed([]))}
+    scores["the warm-up's say"] = held.score(held.weighed()._replace(warmup_say=torch.zeros(())))
+    for part, change in OF_THE_WEIGHING.items():
+        with patch.object(*change):
+            scores[part] = held.score()
     for number, voter in enumerate(VOTERS):
         others = torch.arange(len(VOTERS)) != number
-        silenced = [r._replace(accuracies=(r.accuracies + 99) * others - 99) for r in rehearsals]
-        scores[voter] = score(silenced, opinions)
+        silenced = [r._replace(accuracies=r.accuracies.where(others, -99)) for r in held.rehearsals]
+        scores[voter] = held.score(held.weighed(silenced))
     for part, change in OF_THE_VOTERS.items():
         with patch.object(*change):
-            scores[part] = score(*opinions_of(inputs))
+            scores[part] = Vote(inputs, model).score()
     return scores
 
 
-def score_models(inputs: Inputs, seed: int) -> dict[str, float]:
+def score_models(held: Vote, inputs: Inputs, model: Model) -> dict[str, float]:
     scores = {}
     for part, change in OF_THE_MODEL.items():
-        with patch.object(*change):
-            scores[part] = fit(inputs, seed=seed)["accuracy"]
+        with patch.object(*change), patch.object(s3dalc_plus, "hold_vote", held.replay):
+            scores[part] = adapt(inputs, model)["accuracy"]
     return scores
 
 
 def score_target(case: Case) -> list[dict[str, Any]]:
-    """On the natural target, the vote does not depend on the seed."""
-    natural = case.inputs()
-    rows = [("vote", "natural", score_votes(natural))]
+    """Each seed takes the next kind of shift in turn."""
+    rows, natural = [], case.inputs()
     for seed in SEEDS:
-        rng = np.random.default_rng([seed, case.target])
-        extreme = list(EXTREME_TARGETS.values())[(seed + case.target) % len(EXTREME_TARGETS)]
-        rows += [("vote", "shifted", score_votes(c.inputs())) for c in with_shifts(case, seed)[1:]]
-        rows.append(("vote", "extreme", score_votes(extreme(natural, rng))))
-        rows.append(("model", "natural", score_models(natural, seed)))
-        if natural.backbone.spec is None:
-            drifted = drift(natural, rng)
-            rows.append(("vote", "drifted", score_votes(drifted)))
-            rows.append(("model", "drifted", score_models(drifted, seed)))
-    return [
-        {"dataset": case.dataset, "of": of, "kind": kind, "without": part, "accuracy": accuracy}
-        for of, kind, scores in rows
-        for part, accuracy in scores.items()
-    ]
+        rng, turn = np.random.default_rng([seed, case.target]), seed + case.target
+        shifts, extremes = (
+            with_shifts(case, seed)[1:],
+            [*EXTREME_TARGETS.values(), tails_in_sources],
+        )
+        tasks = {
+            "natural": natural,
+            "shifted": shifts[turn % len(shifts)].inputs(),
+            "extreme": extremes[turn % len(extremes)](natural, rng),
+        } | ({} if natural.backbone.spec else {"drifted": drift(natural, rng)})
+        usual = warm_up(natural, seed)
+        for kind, inputs in tasks.items():
+            same_sources = kind == "shifted" or inputs.sources is natural.sources
+            model = usual if same_sources else warm_up(inputs, seed)
+            held = Vote(inputs, model)
+            scored = {"vote": score_votes(held, inputs, model)}
+            if kind in ("natural", "drifted"):
+                scored["model"] = score_models(held, inputs, model)
+            rows += [
+                {"dataset": case.dataset, "of": of, "kind": kind, "without": part, "accuracy": got}
+                for of, scores in scored.items()
+                for part, got in scores.items()
+            ]
+    return rows
 
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:

@@ -13,10 +13,11 @@ from benchmarks.suite import (
     HELD_OUT,
     SEEDS,
     Case,
+    adapt,
     as_arrays,
-    fit,
     natural_cases,
     on_every_core,
+    warm_up,
     with_shifts,
 )
 
@@ -27,6 +28,7 @@ COLUMNS = [*PEERS, "warm-up", OURS]
 def score_target(natural: Case) -> list[dict[str, Any]]:
     peers, rows = Peers(list(map(as_arrays, natural.inputs().sources))), []
     by_target: dict[tuple[str | None, int], dict[str, float]] = {}
+    warmed_up = {seed: warm_up(natural.inputs(), seed) for seed in SEEDS}
     for case in (case for seed in SEEDS for case in with_shifts(natural, seed)):
         inputs = case.inputs()
         x, y = as_arrays(inputs.target)
@@ -34,7 +36,7 @@ def score_target(natural: Case) -> list[dict[str, Any]]:
             by_target[drawn] = {
                 peer: 100 * np.mean(got == y) for peer, got in peers.label(x).items()
             }
-        metrics = fit(inputs, seed=case.seed)
+        metrics = adapt(inputs, warmed_up[case.seed])
         ours = {"warm-up": metrics["warmup_accuracy"], OURS: metrics["accuracy"]}
         where = {"dataset": case.dataset, "target": inputs.target.name, "shift": case.shift or ""}
         rows.append(where | by_target[drawn] | ours | {"chosen": metrics["rehearsal"]["chosen"]})

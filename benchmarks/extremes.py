@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.distortions import EXTREME_TARGETS, UNEVEN_SOURCES
-from benchmarks.suite import Case, fit, natural_cases, on_every_core
+from benchmarks.suite import Case, adapt, natural_cases, on_every_core, warm_up
 
 SEEDS = (0, 1)
 HARM = 3  # points
@@ -18,9 +18,10 @@ HARM = 3  # points
 def changes(case: Case) -> list[dict[str, Any]]:
     rows = []
     for seed in SEEDS:
-        rng = np.random.default_rng([seed, case.target])
+        rng, usual = np.random.default_rng([seed, case.target]), warm_up(case.inputs(), seed)
         for kind, distort in (EXTREME_TARGETS | UNEVEN_SOURCES).items():
-            metrics = fit(distort(case.inputs(), rng), seed=seed)
+            inputs = distort(case.inputs(), rng)
+            metrics = adapt(inputs, warm_up(inputs, seed) if kind in UNEVEN_SOURCES else usual)
             change = metrics["accuracy"] - metrics["warmup_accuracy"]
             rows.append({"dataset": case.dataset, "kind": kind, "change": change})
     return rows

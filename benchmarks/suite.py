@@ -1,5 +1,6 @@
 """Cached features of the real datasets, and runs on them. Each but Digits needs a local copy."""
 
+import copy
 import multiprocessing
 import shutil
 from argparse import Namespace
@@ -22,6 +23,7 @@ from s3dalc.config.datasets import find_dataset
 from s3dalc.core.hardware import cores, pick_hardware
 from s3dalc.data.catalogue.fetch import fetch
 from s3dalc.data.catalogue.layout import read_contents
+from s3dalc.learning.model import Model
 from s3dalc.learning.registry import resolve
 from s3dalc.run.inputs import Inputs
 from s3dalc.run.run import Run
@@ -115,13 +117,14 @@ def with_shifts(case: Case, seed: int) -> list[Case]:
     return [replace(case, seed=seed, shift=shift) for shift in (None, *shifts)]
 
 
-def fit(inputs: Inputs, **settings: Any) -> dict[str, Any]:
+def warm_up(inputs: Inputs, seed: int) -> Model:
+    """It sees no target, so it serves every shift of one."""
+    return _training(inputs, seed).warm_up()[0]
+
+
+def adapt(inputs: Inputs, warmed_up: Model) -> dict[str, Any]:
     """The metrics of a run, by the path that the command and the pipeline take."""
-    sizes = [len(source.rows) for source in inputs.sources], len(inputs.target.rows)
-    chosen = resolve({"checkpoint_seconds": 10**6, **settings})
-    sized = chosen.sized(*sizes, len(inputs.classes), inputs.width)
-    training = Training(inputs, [Run(sized, "benchmark", "benchmark")])
-    return training.adapt(training.warm_up()[0])[0].metrics
+    return _training(inputs, warmed_up.settings.seed).adapt(copy.deepcopy(warmed_up))[0].metrics
 
 
 def on_every_core(work: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer]:
@@ -137,6 +140,13 @@ def tasks(domains: list[Labelled]) -> Iterator[tuple[list[Labelled], Labelled]]:
     """Each domain as the target, after the others as its sources."""
     for number, target in enumerate(domains):
         yield domains[:number] + domains[number + 1 :], target
+
+
+def _training(inputs: Inputs, seed: int) -> Training:
+    sizes = [len(source.rows) for source in inputs.sources], len(inputs.target.rows)
+    chosen = resolve({"checkpoint_seconds": 10**6, "seed": seed})
+    sized = chosen.sized(*sizes, len(inputs.classes), inputs.width)
+    return Training(inputs, [Run(sized, "benchmark", "benchmark")])
 
 
 def _on_one_thread(work: Callable[[Case], Answer], case: Case) -> Answer:

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from helpers import blobs, cli, fit_arguments
 from s3dalc import S3DALC
-from s3dalc.learning.methods.s3dalc_plus import clusters, linear, vote
+from s3dalc.learning.methods.s3dalc_plus import clusters, kernel, linear, vote
 from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
 from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, signature, weigh
 from s3dalc.run.export import export_onnx
@@ -99,7 +99,36 @@ def test_the_rehearsal_most_like_the_target_decides_the_vote():
         Rehearsal(0, 1.0, torch.tensor([0.7, 0.9]), signature(even)),
         Rehearsal(0, 1.0, torch.tensor([0.9, 0.5]), signature(lopsided)),
     ]
-    assert weigh(rehearsals, even)[1][1] > 0.99 < weigh(rehearsals, lopsided)[1][0]
+    assert weigh(rehearsals, even).votes[1] > 0.99 < weigh(rehearsals, lopsided).votes[0]
+
+
+def test_the_warm_up_has_a_say_as_far_as_the_vote_is_in_doubt():
+    agreeing = torch.eye(2)[torch.tensor([[0, 1, 0, 1]] * 5)]
+    split = torch.eye(2)[torch.tensor([[0, 0, 0, 0]] * 2 + [[0, 1, 0, 1]] * 3)]
+
+    def say(accuracies, opinions):
+        rehearsal = Rehearsal(0, 1.0, torch.tensor(accuracies), signature(agreeing))
+        return float(weigh([rehearsal], opinions).warmup_say)
+
+    assert say([1.0] * 5, agreeing) == pytest.approx(0, abs=1e-6)
+    assert say([0.7] * 5, agreeing) == pytest.approx(0.3)
+    assert say([1.0] * 5, split) > 0.4  # nothing like it was rehearsed
+    assert say([0.2, 0.2, 0.7, 0.7, 0.7], agreeing) < 0.02  # the domains are known to move
+
+
+def test_neighbours_find_a_class_that_is_rare_in_the_source(monkeypatch):
+    (x, y), (rows, wanted) = (map(torch.from_numpy, d) for d in blobs(2, 40, 900, None, 0, 0.4, 2))
+    kept = (y == 0) | (torch.arange(900) < 30)
+    centre = x.mean(0)
+    source = Labelled(x[kept] - centre, y[kept])
+
+    def recall():
+        found = kernel.Kernel(source, 2).logits(kernel.whitened(rows - centre)).argmax(1)
+        return found[wanted == 1].float().mean()
+
+    balanced = recall()
+    monkeypatch.setattr(kernel, "BALANCE", 0)
+    assert balanced > 2 * recall()
 
 
 def drifting_sensors(domains=4, classes=5):
@@ -123,6 +152,7 @@ def test_rehearsals_find_that_sensors_drift_and_the_report_says_so(tmp_path):
     assert found["voters"]["new shares"]["vote"] + found["voters"]["cautious clusters"]["vote"] < 10
     assert sum(voter["vote"] for voter in found["voters"].values()) == pytest.approx(100, abs=0.3)
     assert f"{found['voters'][found['chosen']]['accuracy']}%" in found["why"]
+    assert 0 < found["warmup_say"] < 10 and f"keeps {found['warmup_say']}%" in found["why"]
     assert found["why"].split("'")[-1] in (tmp_path / "run/report.html").read_text()
 
 

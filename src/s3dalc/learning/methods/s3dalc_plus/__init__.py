@@ -68,7 +68,7 @@ class S3dalcPlus(Thresholded):
             self.taught.copy_((SHARPENING * target.probabilities().log()).softmax(1))
             self.pseudo_labels = self.taught.argmax(1)
             return
-        tally = hold_vote(self.model, self.task, self.taught)
+        tally = hold_vote(target, self.task, self.taught)
         for ours, counted in zip(self.tally, tally, strict=True):
             ours.copy_(counted)
         distributed.copy_from_first([self.taught, *self.tally])

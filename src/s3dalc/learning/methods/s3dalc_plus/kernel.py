@@ -5,13 +5,14 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from s3dalc.data.rows import evenly_spaced
-from s3dalc.learning.methods.s3dalc_plus.pool import Labelled
+from s3dalc.learning.methods.s3dalc_plus.pool import TRUSTED_ROWS, Labelled
 
 MOST_ROWS = 1000  # of a source; the fit takes their cube
 NARROWNESS = 3.0
 RIDGE = 0.1
 DAMPING = 0.3  # directions with less variance than this are hardly stretched
 SHARPNESS = 10.0
+BALANCE = 0.5  # rows of a rare class speak louder, or it would never win
 
 
 class Kernel:
@@ -19,7 +20,10 @@ class Kernel:
         kept = evenly_spaced(len(source.labels), MOST_ROWS)
         self.rows = whitened(source.rows)[kept]
         gram = similarity(self.rows, self.rows) + RIDGE * torch.eye(len(self.rows))
-        wanted = one_hot(source.labels[kept], classes) - 1 / classes
+        labels = source.labels[kept]
+        sizes = labels.bincount(minlength=classes).float() + TRUSTED_ROWS
+        loudness = (sizes.mean() / sizes[labels, None]) ** BALANCE
+        wanted = loudness * (one_hot(labels, classes) - 1 / classes)
         self.weights = torch.cholesky_solve(wanted, torch.linalg.cholesky(gram))
 
     def logits(self, rows: Tensor) -> Tensor:

@@ -9,12 +9,14 @@ from torch import Tensor
 
 from s3dalc.learning.equations import predicted_distribution
 from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
-from s3dalc.learning.methods.s3dalc_plus.voters import Voters
+from s3dalc.learning.methods.s3dalc_plus.voters import UNMOVED, Voters
 
 MOST_PLAYERS = 4
 ROWS, ROWS_PER_CLASS = 800, 10
 STRICTNESS = 8  # a vote goes as the voter's error rate to the power −STRICTNESS
 LIKENESS = 0.03  # a rehearsal whose signature differs by this much counts 1/e as much
+DISTRUST = 3  # how fast the warm-up loses its say when voters like it rehearse badly
+UNREHEARSED_SAY = 0.25  # the warm-up's, when there is no rehearsal
 
 
 class Rehearsal(NamedTuple):
@@ -22,6 +24,15 @@ class Rehearsal(NamedTuple):
     weight: float  # before the real target is seen
     accuracies: Tensor  # [V]
     signature: Tensor
+
+
+class Weighing(NamedTuple):
+    votes: Tensor  # each voter's share of the vote, [V]
+    accuracies: Tensor  # each voter's, in rehearsals like the target, [V]
+    warmup_say: Tensor  # from 0 to 1; the vote has the rest
+
+    def outcome(self, opinions: Tensor, warmup: Tensor) -> Tensor:
+        return torch.tensordot(self.votes, opinions, 1).lerp(warmup, self.warmup_say)
 
 
 def rehearse(pool: Pool, target_rows: int) -> Iterator[Rehearsal]:
@@ -39,18 +50,20 @@ def rehearse(pool: Pool, target_rows: int) -> Iterator[Rehearsal]:
                 yield Rehearsal(number, weight, accuracies, signature(opinions))
 
 
-def weigh(rehearsals: list[Rehearsal], opinions: Tensor) -> tuple[Tensor, Tensor]:
-    """Each voter's expected accuracy and its vote, given all their opinions of the target.
-
-    A rehearsal counts for more if the voters behaved there as they do on the target.
-    """
+def weigh(rehearsals: list[Rehearsal], opinions: Tensor) -> Weighing:
+    """A rehearsal counts for more if the voters behaved there as they do on the target."""
     if not rehearsals:
-        return torch.zeros(len(opinions)), torch.full([len(opinions)], 1 / len(opinions))
+        equal = torch.full([len(opinions)], 1 / len(opinions))
+        return Weighing(equal, torch.zeros(len(opinions)), torch.tensor(UNREHEARSED_SAY))
     seen = signature(opinions)
     gaps = torch.stack([(rehearsal.signature - seen).norm() for rehearsal in rehearsals])
     counts = (torch.tensor([r.weight for r in rehearsals]).log() - gaps / LIKENESS).softmax(0)
     accuracies = counts @ torch.stack([rehearsal.accuracies for rehearsal in rehearsals])
-    return accuracies, (-STRICTNESS * (1.01 - accuracies).log()).softmax(0)
+    votes = (-STRICTNESS * (1.01 - accuracies).log()).softmax(0)
+    # The vote is in doubt as far as it erred in rehearsal, and no rehearsal was like the target.
+    doubt = 1 - votes @ accuracies + gaps.min()
+    standing = accuracies[:UNMOVED].max() / accuracies.max().clamp(min=1e-6)
+    return Weighing(votes, accuracies, (doubt * standing**DISTRUST).clamp(max=1))
 
 
 def signature(opinions: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from s3dalc.learning.methods.s3dalc_plus.rehearsal import rehearse, weigh
 from s3dalc.learning.methods.s3dalc_plus.voters import VOTERS, Voters
 from s3dalc.learning.model import Model
 from s3dalc.learning.task import Source, Task
+from s3dalc.learning.view import View
 
 PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 40
 POOL_ROWS, POOL_ROWS_PER_CLASS = 12_000, 40
@@ -22,23 +23,27 @@ ROWS_TO_DESCRIBE, ROWS_TO_SCALE = 4000, 200  # of all domains together, and at l
 
 
 class Tally(NamedTuple):
+    """The mean `Weighing` of the target's parts, and who rehearsed."""
+
     votes: Tensor  # each voter's share of the vote, [V]
     rehearsed: Tensor  # each voter's accuracy in rehearsal, [V]
+    warmup_say: Tensor  # from 0 to 1
     players: Tensor  # 1 for each source that played the target, [K]
 
     @staticmethod
     def empty(sources: int) -> "Tally":
-        return Tally(torch.zeros(len(VOTERS)), torch.zeros(len(VOTERS)), torch.zeros(sources))
+        return Tally(*(torch.zeros(n) for n in ([len(VOTERS)], [len(VOTERS)], [], [sources])))
 
     @property
     def leader(self) -> str:
         return list(VOTERS)[int(self.votes.argmax())]
 
 
-def hold_vote(model: Model, task: Task, outcome: Tensor) -> Tally:
+def hold_vote(warmup: View, task: Task, outcome: Tensor) -> Tally:
     """Fills `outcome`, [N, C]. It runs on the CPU, since not every device has its operations."""
     samples = [_sample_classes(source, task) for source in task.sources]
-    describe = _describer(model, [*(s.rows for s in samples), task.target], task.same_units)
+    domains = [*(sample.rows for sample in samples), task.target]
+    describe = _describer(warmup.model, domains, task.same_units)
     pool = Pool(
         [Labelled(describe(s.rows, k), s.labels) for k, s in enumerate(samples)], task.classes
     )
@@ -49,10 +54,11 @@ def hold_vote(model: Model, task: Task, outcome: Tensor) -> Tally:
     parts = count_parts(len(task.target), task.classes)
     for rows in (slice(start, None, parts) for start in range(parts)):
         opinions = voters(describe(task.target.keep(rows), -1))
-        accuracies, votes = weigh(rehearsals, opinions)
-        outcome[rows] = torch.tensordot(votes, opinions, 1).to(outcome)
-        tally.votes.add_(votes / parts)
-        tally.rehearsed.add_(accuracies / parts)
+        weighing = weigh(rehearsals, opinions)
+        unadapted = warmup.keep(rows).probabilities().cpu()
+        outcome[rows] = weighing.outcome(opinions, unadapted).to(outcome)
+        for total, counted in zip(tally, weighing, strict=False):
+            total.add_(counted / parts)
     return tally
 
 
@@ -63,23 +69,25 @@ def count_parts(rows: int, classes: int) -> int:
 def explain(tally: Tally, sources: Sequence[str]) -> dict[str, Any]:
     if not tally.votes.any():
         why = "The target has too few items to show where its classes lie, so no vote was held."
-        return {"chosen": "warm-up", "why": why, "played": [], "voters": {}}
-    votes, rehearsed = ((100 * part).double().round(decimals=1).tolist() for part in tally[:2])
+        return {"chosen": "warm-up", "why": why, "played": [], "voters": {}, "warmup_say": 100.0}
+    votes, rehearsed, say = ((100 * part).double().round(decimals=1).tolist() for part in tally[:3])
     voters = {name: {"vote": vote} for name, vote in zip(VOTERS, votes, strict=True)}
     played = sorted(name for name, did in zip(sources, tally.players, strict=True) if did)
-    if not played:
+    if played:
+        for name, accuracy in zip(VOTERS, rehearsed, strict=True):
+            voters[name]["accuracy"] = accuracy
+        chosen, second = (list(VOTERS)[n] for n in tally.votes.argsort(descending=True)[:2])
+        why = (
+            f"With {listed(played)} playing the target in turn, '{chosen}' was right on "
+            f"{voters[chosen]['accuracy']}% of items and the next best, '{second}', on "
+            f"{voters[second]['accuracy']}%. It has {voters[chosen]['vote']}% of the vote. It "
+            f"suits data where {VOTERS[chosen]}."
+        )
+    else:
+        chosen = "equal votes"
         why = "No source could play the target for another, so all voters count alike."
-        return {"chosen": "equal votes", "why": why, "played": [], "voters": voters}
-    for name, accuracy in zip(VOTERS, rehearsed, strict=True):
-        voters[name]["accuracy"] = accuracy
-    first, second = (list(VOTERS)[number] for number in tally.votes.argsort(descending=True)[:2])
-    why = (
-        f"With {listed(played)} playing the target in turn, '{first}' was right on "
-        f"{voters[first]['accuracy']}% of items and the next best, '{second}', on "
-        f"{voters[second]['accuracy']}%. It has {voters[first]['vote']}% of the vote. It suits "
-        f"data where {VOTERS[first]}."
-    )
-    return {"chosen": first, "why": why, "played": played, "voters": voters}
+    why += f" In case the vote is wrong, the unadapted model keeps {say}% of the say."
+    return {"chosen": chosen, "why": why, "played": played, "voters": voters, "warmup_say": say}
 
 
 def _describer(

@@ -17,7 +17,8 @@ VOTERS = {
     "free clusters": "the classes are clusters, and each has moved in its own way",
     "neighbours": "the features' correlations differ, and classes have any shape",
 }
-ALIGNED = list(VOTERS)[2:]  # these take the domain to have moved
+UNMOVED = 2  # the first so many take the domains as they are, as the warm-up does
+ALIGNED = list(VOTERS)[UNMOVED:]
 
 
 class Voters:
