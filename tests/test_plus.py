@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from torch.testing import assert_close
 
-from helpers import blobs, cli, fit_arguments
+from helpers import blobs, cli, fit_arguments, warmed_up
 from s3dalc import S3DALC
+from s3dalc.learning.methods import s3dalc_plus
 from s3dalc.learning.methods.s3dalc_plus import clusters, kernel, linear, vote
 from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
 from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, signature, weigh
+from s3dalc.learning.view import View
 from s3dalc.run.export import export_onnx
 
 SHORT = {"warmup_steps": 60, "adapt_steps": 40}
@@ -114,6 +116,24 @@ def test_the_warm_up_has_a_say_as_far_as_the_vote_is_in_doubt():
     assert say([0.7] * 5, agreeing) == pytest.approx(0.3)
     assert say([1.0] * 5, split) > 0.4  # nothing like it was rehearsed
     assert say([0.2, 0.2, 0.7, 0.7, 0.7], agreeing) < 0.02  # the domains are known to move
+
+
+@torch.no_grad()
+def test_the_warm_ups_say_does_not_keep_a_sure_correction_from_being_learned(monkeypatch):
+    with torch.enable_grad():
+        model, task, chosen = warmed_up(blobs())
+    sure = torch.arange(len(task.target)) % 2 == 0
+
+    def contradict(warmup, task, outcome):
+        unadapted = warmup.probabilities()
+        other = torch.eye(4)[(unadapted.argmax(1) + 1) % 4]
+        outcome.copy_(other.where(sure[:, None], 0.2 * other + 0.2).lerp(unadapted, 0.3))
+        return vote.Tally.empty(2)._replace(warmup_say=torch.tensor(0.3))
+
+    monkeypatch.setattr(s3dalc_plus, "hold_vote", contradict)
+    method = s3dalc_plus.S3dalcPlus(model, task, chosen)
+    method.teach(View.of(model, task.target))
+    assert torch.equal(method.pseudo_labels >= 0, sure)
 
 
 def test_neighbours_find_a_class_that_is_rare_in_the_source(monkeypatch):

@@ -73,7 +73,9 @@ class S3dalcPlus(Thresholded):
             ours.copy_(counted)
         distributed.copy_from_first([self.taught, *self.tally])
         confidence, labels = self.taught.max(1)
-        self.select(confidence.float(), labels, alpha=self.prior.new_zeros(()))
+        # Out of the vote's own share, or no row on which it corrects the warm-up would be selected.
+        confidence = confidence.float() / (1 - self.tally.warmup_say).clamp(min=1e-6)
+        self.select(confidence.clamp(max=1), labels, alpha=self.prior.new_zeros(()))
 
     def standardise_as_the_target(self) -> None:
         """On the sources' scale, a domain that has moved far is squeezed into a corner."""
