@@ -1,0 +1,39 @@
+"""The paper's recipe on Office-31, with no DVC. It takes days without a GPU."""
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measure import CHECKOUT
+from s3dalc.config.datasets import find_dataset
+from s3dalc.core.hardware import pick_hardware
+from s3dalc.data.catalogue.fetch import fetch
+from s3dalc.data.catalogue.layout import read_contents
+from s3dalc.data.reading import Domains
+from s3dalc.learning.registry import resolve
+from s3dalc.run.evaluation import oracle_accuracy
+from s3dalc.run.fitting import fit
+
+
+def score_target(number: int, options: Namespace) -> str:
+    dataset = find_dataset("office31", CHECKOUT / "datasets")
+    contents = read_contents(dataset, fetch(dataset, options.office31), skip_unreadable=False)
+    sources, given = list(contents.domains), dataset.paper_recipe | {"recipe": "paper"}
+    target = sources.pop(number)
+    settings = resolve(given | ({"backbone": options.backbone} if options.backbone else {}))
+    start = time.perf_counter()
+    result = fit(Domains(sources, target, contents.classes, {}), settings, pick_hardware())
+    return (
+        f"→{target.name}, {settings.backbone}: warm-up "
+        f"{result.metrics['warmup_accuracy']:.1f}, last {result.metrics['accuracy']:.1f}, oracle "
+        f"{oracle_accuracy(result.curve):.1f} of {len(result.curve)} rounds; "
+        f"{time.perf_counter() - start:.0f} s"
+    )
+
+
+def run(scratch: Path, options: Namespace) -> Iterator[str]:
+    if options.office31 and pick_hardware().device.type == "cuda":
+        yield from (score_target(number, options) for number in range(3))
+    else:
+        yield "not measured; it needs a CUDA GPU and --office31"
