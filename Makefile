@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 
 # DVC's stages call `python`, which must be this environment's.
@@ -10,7 +10,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 
 install: $(VENV)/installed
 
-$(VENV)/installed: requirements.txt pyproject.toml
+$(VENV)/installed: requirements.txt pyproject.toml .python-version
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --requirement requirements.txt
 	$(VENV)/bin/python -m pip install --quiet --no-deps --editable .
@@ -39,6 +39,7 @@ bench: install
 	$(VENV)/bin/python -m benchmarks $(ARGS)
 
 # With the host's own Python, since a GPU host often has its own torch and no DVC.
+gpu: PYTHON = python3
 gpu:
 	$(PYTHON) -m pytest tests/test_gpu.py
-	$(PYTHON) -m benchmarks encoding step
+	$(PYTHON) -m benchmarks encoding step paper $(ARGS)

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -36,7 +36,6 @@ HELD_OUT = ("waste", "cells", "surf")  # no choice of method or constant has loo
 SEEDS = (0, 1, 2)
 
 Labelled = tuple[np.ndarray, np.ndarray]
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def adapt(inputs: Inputs, warmed_up: Model) -> dict[str, Any]:
     return _training(inputs, warmed_up.settings.seed).adapt(copy.deepcopy(warmed_up))[0].metrics
 
 
-def on_every_core(work: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer]:
+def on_every_core[Answer](work: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer]:
     with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
         return list(tqdm(pool.map(partial(_on_one_thread, work), cases), total=len(cases)))
 
@@ -149,7 +148,7 @@ def _training(inputs: Inputs, seed: int) -> Training:
     return Training(inputs, [Run(sized, "benchmark", "benchmark")])
 
 
-def _on_one_thread(work: Callable[[Case], Answer], case: Case) -> Answer:
+def _on_one_thread[Answer](work: Callable[[Case], Answer], case: Case) -> Answer:
     torch.set_num_threads(1)
     with threadpool_limits(1):
         return work(case)

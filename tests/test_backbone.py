@@ -155,8 +155,8 @@ def test_a_repository_that_is_not_timms_is_refused(repository):
 def test_names_that_need_their_own_activation_or_size(repository):
     (repository / "open_clip_model.safetensors").touch()
     assert "quickgelu" in identify("vit_base_patch32_clip_224.openai", None).architecture
-    sides = [identify(name, None).image_size for name in ("crossvit_9_240", "cait_xxs24_384")]
-    assert sides == [240, 224]
+    sides = [identify(name, None).image_size for name in ("halonet26t", "cait_xxs24_384")]
+    assert sides == [256, 224]
 
 
 def test_bad_backbones(tmp_path, weights):

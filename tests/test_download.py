@@ -141,9 +141,7 @@ def write_tar(file, members):
     return file
 
 
-def test_a_tar_gives_its_contents_without_the_filter_of_later_pythons(tmp_path, monkeypatch):
-    for name in ("extractall", "extract"):
-        monkeypatch.delattr(tarfile.TarFile, name)
+def test_a_tar_gives_its_files_and_links_but_no_pipe_or_special_mode(tmp_path):
     links = {"soft": (tarfile.SYMTYPE, "d/a"), "hard": (tarfile.LNKTYPE, "d/a")}
     members = {"d/a": b"x", "pipe": (tarfile.FIFOTYPE, ""), **links}
     unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
@@ -156,7 +154,7 @@ def test_a_tar_gives_its_contents_without_the_filter_of_later_pythons(tmp_path, 
     "members",
     [
         {"up": (tarfile.SYMTYPE, ".."), "up/out": b"x"},
-        {"up": (tarfile.SYMTYPE, "here/.."), "here": (tarfile.SYMTYPE, ".")},
+        {"here": (tarfile.SYMTYPE, "."), "here/up": (tarfile.SYMTYPE, "..")},
         {"hard": (tarfile.LNKTYPE, "../a.tar")},
     ],
 )
@@ -164,3 +162,9 @@ def test_no_link_leads_out_of_a_tar(tmp_path, members):
     with pytest.raises(InputError):
         unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
     assert {path.name for path in tmp_path.iterdir()} == {"a.tar", "in"}
+
+
+def test_a_later_link_cannot_turn_an_earlier_one_outwards(tmp_path):
+    members = {"up": (tarfile.SYMTYPE, "here/.."), "here": (tarfile.SYMTYPE, ".")}
+    unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
+    assert (tmp_path / "in/up").resolve() == tmp_path / "in"

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import blobs, cli, environment, fit_arguments, warmed_up
+from helpers import blobs, cli, environment, fit_arguments, python, warmed_up
 from s3dalc import S3DALC, InputError
 from s3dalc.backbones.backbone import load_backbone
 from s3dalc.backbones.weights import identify
@@ -97,6 +97,12 @@ def test_the_python_class_leaves_its_host_alone(domains, quick, monkeypatch):
     monkeypatch.setattr(logger, "level", logging.CRITICAL)
     S3DALC(**quick, trainable=1).fit([domains / "a"], domains / "t")
     assert (logger.level, torch.backends.cudnn.benchmark) == (logging.CRITICAL, False)
+
+
+def test_a_command_ends_with_its_own_last_line(run, domains):
+    done = python("-m", "s3dalc", "predict", run, domains / "t", "--out", run.parent / "more.csv")
+    assert "leaked" not in done.stderr
+    assert "Device: " in done.stderr
 
 
 def test_every_command_names_its_device(tmp_path, capsys, run, domains):

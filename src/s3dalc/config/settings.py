@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from s3dalc.config.parsing import FLAG, NAME, TEXT, Group, choice, number, setting, whole
 
@@ -113,10 +113,8 @@ PAPER_RECIPE = {
     "target_batches": "selected",
 }
 
-Some = TypeVar("Some", bound=Settings)
 
-
-def read_settings(kind: type[Some], given: Mapping[str, Any]) -> Some:
+def read_settings[Some: Settings](kind: type[Some], given: Mapping[str, Any]) -> Some:
     """What is given wins over the recipe. Names that `kind` lacks are other methods' settings."""
     chosen = kind.parse(given)
     return kind(**(kind.parse(PAPER_RECIPE) if chosen.get("recipe") == "paper" else {}) | chosen)

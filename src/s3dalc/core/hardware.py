@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from s3dalc.core.errors import InputError, say
 
 THREADS_AT_START = torch.get_num_threads()
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -135,7 +132,7 @@ def torch_defaults() -> Iterator[None]:
         torch.set_default_dtype(dtype)
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """`map` in threads, holding only a few results at a time. With no threads, plain `map`."""

@@ -4,7 +4,9 @@ import atexit
 import ctypes
 import gc
 import logging
+import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,8 +20,15 @@ def own_process() -> None:
     global _is_ours
     if not _is_ours:
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_the_last_collection)
         _is_ours = True
+
+
+def _skip_the_last_collection() -> None:
+    """Triton would then print every uncollected object as a leak, so stderr ends here."""
+    gc.freeze()
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def keep_freed_memory() -> None:

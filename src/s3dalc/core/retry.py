@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 PAUSE_SECONDS = (1, 2, 4, 8)
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
-Result = TypeVar("Result")
 
-
-def with_retries(
+def with_retries[Result](
     fetch: Callable[[], Result],
     broken_link: tuple[type[Exception], ...],
     progress: Callable[[], int] = lambda: 0,

@@ -1,7 +1,5 @@
 """Unpack zip and tar archives, refusing members that would land outside the folder."""
 
-import os
-import shutil
 import tarfile
 import zipfile
 import zlib
@@ -14,16 +12,20 @@ from s3dalc.core.room import require_space
 
 
 def unpack(archive: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     try:
         if tarfile.is_tarfile(archive):
             with tarfile.open(archive) as tar:
                 _check(archive, {member.name: member.size for member in tar}, folder)
-                _unpack_tar(tar, archive, folder)
+                wanted = [member for member in tar if not member.isdev()]
+                tar.extractall(folder, tqdm(wanted, archive.name, delay=1), filter="data")
         else:
             with zipfile.ZipFile(archive) as zipped:
                 members = zipped.infolist()
                 _check(archive, {m.filename: m.file_size for m in members}, folder)
                 zipped.extractall(folder, tqdm(members, archive.name, delay=1))
+    except (tarfile.OutsideDestinationError, tarfile.LinkOutsideDestinationError) as error:
+        raise _outside(archive, error.tarinfo.name) from None
     except (
         tarfile.TarError,
         zipfile.BadZipFile,
@@ -35,36 +37,6 @@ def unpack(archive: Path, folder: Path) -> None:
         raise InputError(
             f"cannot unpack {archive} ({error}). Give a complete zip or tar archive, or a folder."
         ) from None
-
-
-def _unpack_tar(tar: tarfile.TarFile, archive: Path, folder: Path) -> None:
-    """Python before 3.11.4 has no safe `extractall`. We take contents, not modes or devices."""
-    links = []
-    for member in tqdm(tar.getmembers(), archive.name, delay=1):
-        place = folder / member.name
-        _require_inside(archive, place.parent if place != folder else place, folder)
-        (place if member.isdir() else place.parent).mkdir(parents=True, exist_ok=True)
-        if member.issym():
-            links.append((place, member.linkname))
-        elif (member.isfile() or member.islnk()) and (content := tar.extractfile(member)):
-            place.unlink(missing_ok=True)
-            with place.open("wb") as file:
-                shutil.copyfileobj(content, file)
-    # Links come last, so that nothing is written through one, and are judged together.
-    for place, target in links:
-        if place.is_dir():
-            raise InputError(
-                f"{archive} holds files under the link {place.name!r}. Use another copy."
-            )
-        place.unlink(missing_ok=True)
-        place.symlink_to(target)
-    for place, _ in links:
-        _require_inside(archive, place, folder)
-
-
-def _require_inside(archive: Path, place: Path, folder: Path) -> None:
-    if not Path(os.path.realpath(place)).is_relative_to(os.path.realpath(folder)):
-        raise _outside(archive, place.name)
 
 
 def _check(archive: Path, sizes: dict[str, int], folder: Path) -> None:
