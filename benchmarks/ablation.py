@@ -24,7 +24,6 @@ from benchmarks.suite import (
 )
 from s3dalc.learning.methods import s3dalc_plus
 from s3dalc.learning.methods.s3dalc_plus import S3dalcPlus, kernel, rehearsal, vote
-from s3dalc.learning.methods.s3dalc_plus.alignment import Alignment
 from s3dalc.learning.methods.s3dalc_plus.description import Description
 from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, Weighing, weigh
 from s3dalc.learning.methods.s3dalc_plus.voters import VOTERS
@@ -33,7 +32,7 @@ from s3dalc.learning.view import View
 from s3dalc.run.inputs import Inputs
 
 WHOLE = "nothing"
-move, describe = Alignment.move, Description.__call__
+describe = Description.__call__
 Changes = dict[str, tuple[Any, str, Any]]  # arguments to `patch.object`
 OF_THE_WEIGHING: Changes = {
     "likeness": (rehearsal, "LIKENESS", np.inf),
@@ -42,7 +41,6 @@ OF_THE_WEIGHING: Changes = {
 OF_THE_VOTERS: Changes = {
     "taming": (Description, "tamed", lambda _, rows: rows),
     "own scaling": (Description, "__call__", lambda *a: describe(*a).chunk(2, 1)[0].repeat(1, 2)),
-    "second start": (Alignment, "move", lambda self, rows, starts: move(self, rows, starts[:1])),
     "louder rare classes": (kernel, "BALANCE", 0),
 }
 OF_THE_MODEL: Changes = {

@@ -83,7 +83,7 @@ def test_logistic_regression_is_scikit_learns():
     x, y = blobs(5, 12, 400)[0]
     weights = torch.full([400], 1 / 400)
     matrix, bias = linear.fit_logistic(torch.from_numpy(x), torch.from_numpy(y), weights, 5)
-    theirs = LogisticRegression(C=1 / (400 * 12 * linear.PENALTY)).fit(x, y).predict_proba(x)
+    theirs = LogisticRegression(alpha=400 * 12 * linear.PENALTY).fit(x, y).predict_proba(x)
     assert np.abs((torch.from_numpy(x) @ matrix + bias).softmax(1).numpy() - theirs).max() < 0.02
 
 

@@ -32,8 +32,7 @@ class Voters:
         """Each voter's probabilities, [V, N, C], in the order of `VOTERS`."""
         target, own = described.chunk(2, 1)
         plain, aligned = self.pool.classify(target), self.alignment.pool
-        even = torch.full([aligned.classes], 1 / aligned.classes)
-        moved = self.alignment.move(own, [even, plain.mean(0)])
+        moved = self.alignment.move(own)
         linear, white = aligned.classify(moved), whitened(moved)
         logits = sum((kernel.logits(white) for kernel in self.kernels), torch.zeros(()))
         opinions = [
