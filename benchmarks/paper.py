@@ -5,23 +5,19 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import CHECKOUT
-from s3dalc.config.datasets import find_dataset
+from benchmarks.datasets import read_dataset
+from s3dalc.config.settings import Settings
 from s3dalc.core.hardware import pick_hardware
-from s3dalc.data.catalogue.fetch import fetch
-from s3dalc.data.catalogue.layout import read_contents
+from s3dalc.data.catalogue.layout import Contents
 from s3dalc.data.reading import Domains
 from s3dalc.learning.registry import resolve
 from s3dalc.run.evaluation import oracle_accuracy
 from s3dalc.run.fitting import fit
 
 
-def score_target(number: int, options: Namespace) -> str:
-    dataset = find_dataset("office31", CHECKOUT / "datasets")
-    contents = read_contents(dataset, fetch(dataset, options.office31), skip_unreadable=False)
-    sources, given = list(contents.domains), dataset.paper_recipe | {"recipe": "paper"}
+def score_target(contents: Contents, number: int, settings: Settings) -> str:
+    sources = list(contents.domains)
     target = sources.pop(number)
-    settings = resolve(given | ({"backbone": options.backbone} if options.backbone else {}))
     start = time.perf_counter()
     result = fit(Domains(sources, target, contents.classes, {}), settings, pick_hardware())
     return (
@@ -34,6 +30,10 @@ def score_target(number: int, options: Namespace) -> str:
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     if options.office31 and pick_hardware().device.type == "cuda":
-        yield from (score_target(number, options) for number in range(3))
+        dataset, contents = read_dataset("office31", options.office31)
+        given = dataset.paper_recipe | {"recipe": "paper"}
+        settings = resolve(given | ({"backbone": options.backbone} if options.backbone else {}))
+        for number in range(len(contents.domains)):
+            yield score_target(contents, number, settings)
     else:
         yield "not measured; it needs a CUDA GPU and --office31"

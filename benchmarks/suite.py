@@ -16,13 +16,10 @@ import torch
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks.measure import CHECKOUT
+from benchmarks.datasets import read_dataset
 from s3dalc.backbones.backbone import Backbone, Encoded, choose_backbone
 from s3dalc.backbones.spec import BackboneSpec
-from s3dalc.config.datasets import find_dataset
 from s3dalc.core.hardware import cores, pick_hardware
-from s3dalc.data.catalogue.fetch import fetch
-from s3dalc.data.catalogue.layout import read_contents
 from s3dalc.learning.model import Model
 from s3dalc.learning.registry import resolve
 from s3dalc.run.inputs import Inputs
@@ -66,8 +63,7 @@ class Case:
 
 
 def encoded(name: str, path: str | None, **settings: Any) -> Features:
-    dataset = find_dataset(name, CHECKOUT / "datasets")
-    contents = read_contents(dataset, fetch(dataset, path), skip_unreadable=False)
+    dataset, contents = read_dataset(name, path)
     chosen = resolve(dataset.defaults | settings)
     backbone = choose_backbone(chosen, contents.domains[0], pick_hardware("auto", chosen.precision))
     domains = [backbone.encode(domain, contents.classes) for domain in contents.domains]
