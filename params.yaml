@@ -26,6 +26,7 @@ warmup_steps: auto     # (about 4 epochs, at least 300 steps)
 adapt_steps: auto      # (about 4 epochs, at least 300 steps)
 round_steps: auto      # a number or `epoch` (a twentieth of adapt_steps)
 augment: auto          # none, light or paper, when trainable is all (light)
+reject: auto           # true labels items of no known class `unknown` (false)
 
 # The methods' own settings.
 tau: 0.9

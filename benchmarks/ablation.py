@@ -9,7 +9,6 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from benchmarks.distortions import EXTREME_TARGETS, drift, tails_in_sources
 from benchmarks.suite import (
@@ -22,13 +21,13 @@ from benchmarks.suite import (
     warm_up,
     with_shifts,
 )
-from s3dalc.learning.methods import s3dalc_plus
-from s3dalc.learning.methods.s3dalc_plus import S3dalcPlus, kernel, rehearsal, vote
-from s3dalc.learning.methods.s3dalc_plus.description import Description
-from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, Weighing, weigh
-from s3dalc.learning.methods.s3dalc_plus.voters import VOTERS
+from s3dalc.learning.methods.s3dalc_plus import S3dalcPlus
 from s3dalc.learning.model import Model
 from s3dalc.learning.view import View
+from s3dalc.learning.voting import kernel, rehearsal, survey
+from s3dalc.learning.voting.description import Description, Together
+from s3dalc.learning.voting.rehearsal import Rehearsal, Weighing, weigh
+from s3dalc.learning.voting.voters import VOTERS
 from s3dalc.run.inputs import Inputs
 
 WHOLE = "nothing"
@@ -39,7 +38,7 @@ OF_THE_WEIGHING: Changes = {
     "distrust of the warm-up": (rehearsal, "DISTRUST", 0),
 }
 OF_THE_VOTERS: Changes = {
-    "taming": (Description, "tamed", lambda _, rows: rows),
+    "taming": (Together, "tamed", lambda _, rows: rows),
     "own scaling": (Description, "__call__", lambda *a: describe(*a).chunk(2, 1)[0].repeat(1, 2)),
     "louder rare classes": (kernel, "BALANCE", 0),
 }
@@ -51,29 +50,22 @@ OF_THE_MODEL: Changes = {
 
 
 class Vote:
-    """A vote that has been held, and can be weighed or taught again."""
+    """A vote that has been held, and can be weighed again."""
 
     def __init__(self, inputs: Inputs, model: Model) -> None:
-        task, self.labels = inputs.task, inputs.target.labels
-        view = View.of(model, task.target)
-        self.warmup, self.outcome = (
-            view.probabilities(),
-            torch.empty(len(task.target), task.classes),
-        )
-        with patch.object(vote, "weigh", wraps=weigh) as called, torch.no_grad():
-            self.tally = vote.hold_vote(view, task, self.outcome)
+        self.labels = inputs.target.labels
+        self.warmup = View.of(model, inputs.task.target).probabilities()
+        with patch.object(survey, "weigh", wraps=weigh) as called, torch.no_grad():
+            list(survey.Survey(model, inputs.task).polls())
         self.rehearsals, self.opinions = called.call_args.args
 
     def weighed(self, rehearsals: list[Rehearsal] | None = None) -> Weighing:
         return weigh(self.rehearsals if rehearsals is None else rehearsals, self.opinions)
 
     def score(self, weighing: Weighing | None = None) -> float:
-        p = (weighing or self.weighed()).outcome(self.opinions, self.warmup)
+        weighing = weighing or self.weighed()
+        p = weighing.vote(self.opinions).lerp(self.warmup, weighing.warmup_say)
         return 100 * np.mean(p.argmax(1).numpy() == self.labels)
-
-    def replay(self, view: View, task: Any, outcome: Tensor) -> vote.Tally:
-        outcome.copy_(self.outcome)
-        return self.tally
 
 
 def score_votes(held: Vote, inputs: Inputs, model: Model) -> dict[str, float]:
@@ -92,11 +84,11 @@ def score_votes(held: Vote, inputs: Inputs, model: Model) -> dict[str, float]:
     return scores
 
 
-def score_models(held: Vote, inputs: Inputs, model: Model) -> dict[str, float]:
+def score_models(inputs: Inputs, model: Model) -> dict[str, float]:
     scores = {}
     for part, change in OF_THE_MODEL.items():
-        with patch.object(*change), patch.object(s3dalc_plus, "hold_vote", held.replay):
-            scores[part] = adapt(inputs, model)["accuracy"]
+        with patch.object(*change):
+            scores[part] = adapt(inputs, model).scores["accuracy"]
     return scores
 
 
@@ -121,7 +113,7 @@ def score_target(case: Case) -> list[dict[str, Any]]:
             held = Vote(inputs, model)
             scored = {"vote": score_votes(held, inputs, model)}
             if kind in ("natural", "drifted"):
-                scored["model"] = score_models(held, inputs, model)
+                scored["model"] = score_models(inputs, model)
             rows += [
                 {"dataset": case.dataset, "of": of, "kind": kind, "without": part, "accuracy": got}
                 for of, scores in scored.items()

@@ -36,7 +36,7 @@ def score_target(natural: Case) -> list[dict[str, Any]]:
             by_target[drawn] = {
                 peer: 100 * np.mean(got == y) for peer, got in peers.label(x).items()
             }
-        metrics = adapt(inputs, warmed_up[case.seed])
+        metrics = adapt(inputs, warmed_up[case.seed]).metrics
         ours = {"warm-up": metrics["warmup_accuracy"], OURS: metrics["accuracy"]}
         where = {"dataset": case.dataset, "target": inputs.target.name, "shift": case.shift or ""}
         rows.append(where | by_target[drawn] | ours | {"chosen": metrics["rehearsal"]["chosen"]})

@@ -41,6 +41,15 @@ def one_tiny_source(inputs: Inputs, rng: np.random.Generator) -> Inputs:
     return replace(inputs, sources=[*large, small.keep(np.sort(rows))])
 
 
+def without_a_quarter(inputs: Inputs, rng: np.random.Generator) -> Inputs:
+    """The sources lose a quarter of the classes, whose rows in the target become strangers."""
+    old = inputs.classes
+    kept = [old[number] for number in np.sort(rng.permutation(len(old))[round(len(old) / 4) :])]
+    *sources, target = (domain.renumbered(old, kept) for domain in (*inputs.sources, inputs.target))
+    sources = [source.keep(np.flatnonzero(source.labels >= 0)) for source in sources]
+    return replace(inputs, sources=sources, target=target, classes=kept)
+
+
 def drift(inputs: Inputs, rng: np.random.Generator) -> Inputs:
     """Each domain gets its own gain and offset in every column, as instruments do."""
 

@@ -21,7 +21,9 @@ def changes(case: Case) -> list[dict[str, Any]]:
         rng, usual = np.random.default_rng([seed, case.target]), warm_up(case.inputs(), seed)
         for kind, distort in (EXTREME_TARGETS | UNEVEN_SOURCES).items():
             inputs = distort(case.inputs(), rng)
-            metrics = adapt(inputs, warm_up(inputs, seed) if kind in UNEVEN_SOURCES else usual)
+            metrics = adapt(
+                inputs, warm_up(inputs, seed) if kind in UNEVEN_SOURCES else usual
+            ).metrics
             change = metrics["accuracy"] - metrics["warmup_accuracy"]
             rows.append({"dataset": case.dataset, "kind": kind, "change": change})
     return rows

@@ -23,6 +23,7 @@ from s3dalc.core.hardware import cores, pick_hardware
 from s3dalc.learning.model import Model
 from s3dalc.learning.registry import resolve
 from s3dalc.run.inputs import Inputs
+from s3dalc.run.result import Result
 from s3dalc.run.run import Run
 from s3dalc.run.training import Training
 from s3dalc.study.plan import SHIFTS
@@ -117,9 +118,10 @@ def warm_up(inputs: Inputs, seed: int) -> Model:
     return _training(inputs, seed).warm_up()[0]
 
 
-def adapt(inputs: Inputs, warmed_up: Model) -> dict[str, Any]:
-    """The metrics of a run, by the path that the command and the pipeline take."""
-    return _training(inputs, warmed_up.settings.seed).adapt(copy.deepcopy(warmed_up))[0].metrics
+def adapt(inputs: Inputs, warmed_up: Model, judges: bool = False, **given: Any) -> Result:
+    """A run, by the path that the command and the pipeline take."""
+    training = replace(_training(inputs, warmed_up.settings.seed, **given), judges=judges)
+    return training.adapt(copy.deepcopy(warmed_up))[0]
 
 
 def on_every_core[Answer](work: Callable[[Case], Answer], cases: Sequence[Case]) -> list[Answer]:
@@ -137,9 +139,9 @@ def tasks(domains: list[Labelled]) -> Iterator[tuple[list[Labelled], Labelled]]:
         yield domains[:number] + domains[number + 1 :], target
 
 
-def _training(inputs: Inputs, seed: int) -> Training:
+def _training(inputs: Inputs, seed: int, **given: Any) -> Training:
     sizes = [len(source.rows) for source in inputs.sources], len(inputs.target.rows)
-    chosen = resolve({"checkpoint_seconds": 10**6, "seed": seed})
+    chosen = resolve({"checkpoint_seconds": 10**6, "seed": seed, **given})
     sized = chosen.sized(*sizes, len(inputs.classes), inputs.width)
     return Training(inputs, [Run(sized, "benchmark", "benchmark")])
 

@@ -76,6 +76,13 @@ def fit_arguments(root, out, settings, sources=("a", "b"), target="t"):
     return ["fit", *given, "--target", root / target, "--out", out, *sets(settings)]
 
 
+def write_npz(folder, data, settings):
+    """Two sources and a target. Returns the arguments that fit them into `folder/run`."""
+    for name, (x, y) in zip("abt", data, strict=True):
+        np.savez(folder / f"{name}.npz", x=x, y=y)
+    return fit_arguments(folder, folder / "run", settings, ("a.npz", "b.npz"), "t.npz")
+
+
 def cli(*arguments):
     """Run the command in this process. Returns "" if it succeeds, or else its error."""
     from s3dalc.cli import main

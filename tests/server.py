@@ -1,8 +1,21 @@
 """A file server on loopback that can resume, drop connections and show quota pages."""
 
+import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import requests
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_up(url):
+    with suppress(requests.ConnectionError):
+        return requests.get(f"{url}/health").ok
 
 
 @contextmanager

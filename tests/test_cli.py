@@ -18,6 +18,7 @@ from helpers import (
     python,
     read_csv,
     write_domains,
+    write_npz,
 )
 from s3dalc import S3DALC, InputError
 from s3dalc.data.images import load_pixels
@@ -63,10 +64,8 @@ def test_predict_and_onnx_repeat_the_fit(tmp_path, domains, quick, weights, kind
 
 def test_features_from_npz_to_another_process_and_onnx(tmp_path):
     data = blobs()
-    for name, (x, y) in zip("abt", data, strict=True):
-        np.savez(tmp_path / f"{name}.npz", x=x, y=y)
     run = tmp_path / "run"
-    assert cli(*fit_arguments(tmp_path, run, {}, ("a.npz", "b.npz"), "t.npz")) == ""
+    assert cli(*write_npz(tmp_path, data, {})) == ""
     rows = read_csv(run / "predictions.csv")
     assert [row["path"] for row in rows] == [str(n) for n in range(240)]
     accuracy = 100 * np.mean([int(row["label"]) for row in rows] == data[2][1])

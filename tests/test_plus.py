@@ -13,10 +13,10 @@ from torch.testing import assert_close
 from helpers import blobs, cli, fit_arguments, warmed_up
 from s3dalc import S3DALC
 from s3dalc.learning.methods import s3dalc_plus
-from s3dalc.learning.methods.s3dalc_plus import clusters, kernel, linear, vote
-from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
-from s3dalc.learning.methods.s3dalc_plus.rehearsal import Rehearsal, signature, weigh
 from s3dalc.learning.view import View
+from s3dalc.learning.voting import clusters, kernel, linear, survey
+from s3dalc.learning.voting.pool import Labelled, Pool
+from s3dalc.learning.voting.rehearsal import Rehearsal, signature, weigh
 from s3dalc.run.export import export_onnx
 
 SHORT = {"warmup_steps": 60, "adapt_steps": 40}
@@ -98,8 +98,8 @@ def test_a_source_that_lacks_classes_is_not_taken_to_have_moved():
 def test_the_rehearsal_most_like_the_target_decides_the_vote():
     even, lopsided = torch.eye(2)[torch.tensor([[[0, 1, 0, 1]] * 2, [[0, 0, 0, 0], [0, 1, 0, 1]]])]
     rehearsals = [
-        Rehearsal(0, 1.0, torch.tensor([0.7, 0.9]), signature(even)),
-        Rehearsal(0, 1.0, torch.tensor([0.9, 0.5]), signature(lopsided)),
+        Rehearsal(0, 1.0, torch.tensor([0.7, 0.9]), signature(even), None, None),
+        Rehearsal(0, 1.0, torch.tensor([0.9, 0.5]), signature(lopsided), None, None),
     ]
     assert weigh(rehearsals, even).votes[1] > 0.99 < weigh(rehearsals, lopsided).votes[0]
 
@@ -109,7 +109,7 @@ def test_the_warm_up_has_a_say_as_far_as_the_vote_is_in_doubt():
     split = torch.eye(2)[torch.tensor([[0, 0, 0, 0]] * 2 + [[0, 1, 0, 1]] * 3)]
 
     def say(accuracies, opinions):
-        rehearsal = Rehearsal(0, 1.0, torch.tensor(accuracies), signature(agreeing))
+        rehearsal = Rehearsal(0, 1.0, torch.tensor(accuracies), signature(agreeing), None, None)
         return float(weigh([rehearsal], opinions).warmup_say)
 
     assert say([1.0] * 5, agreeing) == pytest.approx(0, abs=1e-6)
@@ -124,13 +124,13 @@ def test_the_warm_ups_say_does_not_keep_a_sure_correction_from_being_learned(mon
         model, task, chosen = warmed_up(blobs())
     sure = torch.arange(len(task.target)) % 2 == 0
 
-    def contradict(warmup, task, outcome):
+    def contradict(method, warmup):
         unadapted = warmup.probabilities()
         other = torch.eye(4)[(unadapted.argmax(1) + 1) % 4]
-        outcome.copy_(other.where(sure[:, None], 0.2 * other + 0.2).lerp(unadapted, 0.3))
-        return vote.Tally.empty(2)._replace(warmup_say=torch.tensor(0.3))
+        method.taught.copy_(other.where(sure[:, None], 0.2 * other + 0.2).lerp(unadapted, 0.3))
+        method.warmup_say.fill_(0.3)
 
-    monkeypatch.setattr(s3dalc_plus, "hold_vote", contradict)
+    monkeypatch.setattr(s3dalc_plus.S3dalcPlus, "hold_vote", contradict)
     method = s3dalc_plus.S3dalcPlus(model, task, chosen)
     method.teach(View.of(model, task.target))
     assert torch.equal(method.pseudo_labels >= 0, sure)
@@ -231,7 +231,7 @@ def test_sources_that_are_100_to_1_do_no_harm(uneven):
 def test_a_target_in_parts_is_labelled_as_well_as_a_whole_one(monkeypatch):
     *sources, target = drifting_sensors()
     whole = S3DALC().fit(sources, target).metrics_
-    monkeypatch.setattr(vote, "PART_ROWS", 1)
+    monkeypatch.setattr(survey, "PART_ROWS", 1)
     parts = S3DALC().fit(sources, target).metrics_
     assert parts["rehearsal"] != whole["rehearsal"]
     assert parts["accuracy"] == pytest.approx(whole["accuracy"], abs=2)

@@ -1,11 +1,12 @@
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
-from helpers import cli, fit_arguments, read_csv, write_domains
+from helpers import COLOURS, cli, fit_arguments, read_csv, write_domains
 from s3dalc.config.datasets import Dataset
 from s3dalc.data.classes import UNKNOWN, UNLABELLED
 from s3dalc.report.blocks import Spread, Table, markdown_text
@@ -99,4 +100,29 @@ def test_the_page_in_a_browser(tmp_path, quick):
         page.goto((tmp_path / "run/report.html").as_uri())
         assert [url for url in requested if not url.startswith("data:")] == [page.url]
         assert set(page.locator(".matrix thead th").all_inner_texts()) == set(colours)
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [80] * 24
+        assert set(page.evaluate("[...document.images].map(image => image.naturalWidth)")) == {80}
+        assert page.locator("table figure").count() == 24
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_page_opens_with_a_verdict_and_names_the_strangers(tmp_path, quick):
+    from playwright.sync_api import sync_playwright
+
+    data = write_domains(tmp_path / "data", ("a", "b"), per_class=20)
+    write_domains(data, ("t",), per_class=20, colours=COLOURS | {"stapler": (230, 230, 230)})
+    for file in list(data.glob("t/*/*")):
+        file.rename(data / "t" / file.name)
+    assert cli(*fit_arguments(data, tmp_path / "run", quick)) == ""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "run/report.html").as_uri())
+        verdict = page.locator("h1 + #verdict").inner_text()
+        assert "of no known class" in verdict and "Next step" in verdict
+        asked = [Path(row["path"]).name for row in read_csv(tmp_path / "run/review.csv")]
+        names = page.locator("#check + p + .items .name")
+        assert names.all_inner_texts() == asked[:30]
+        names.first.click()
+        assert page.evaluate("getSelection().toString()").strip() == asked[0]
+        strangers = page.locator("h3 + .items .name").all_inner_texts()
+        assert len(strangers) >= 12 and all(name.startswith("sta") for name in strangers)
+        assert {"Confidence", "Stranger"} <= set(page.locator("dt").all_inner_texts())

@@ -2,26 +2,19 @@
 
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
-import requests
 
 from helpers import read_csv
 from project import Project, write_arrays
+from server import free_port, is_up
 
 TAUS = ("0.9", "0.2")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
@@ -53,12 +46,6 @@ def project(tmp_path_factory):
     finally:
         for process in (*server.children(recursive=True), server):
             process.kill()
-
-
-def is_up(url):
-    with suppress(requests.ConnectionError):
-        return requests.get(f"{url}/health").ok
-    return False
 
 
 def test_a_server_that_is_down_is_named_and_costs_no_result(project):

@@ -33,7 +33,7 @@ Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
-PREDICT_SETTINGS = ["backbone", "bit_depth", "device", "precision", "skip_unreadable"]
+PREDICT_SETTINGS = ["backbone", "bit_depth", "device", "precision", "reject", "skip_unreadable"]
 SMALLEST_RUN_BYTES = 100_000  # besides its predictions
 
 
@@ -45,41 +45,51 @@ def fit(
     sources: Sources,
     targets: Annotated[list[Path], typer.Option("--target", help=f"To be labelled: {KINDS}.")],
     outs: Annotated[list[Path], typer.Option("--out", help="Folder for the model and results.")],
+    corrections: Annotated[
+        list[Path] | None,
+        typer.Option("--corrections", help="Your labels for some target items, to train on."),
+    ] = None,
     sets: Sets = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train on the sources, adapt to the target, and label it."""
+    from s3dalc.data.answers import with_corrections
     from s3dalc.data.reading import read_domains
     from s3dalc.report.check import notes
 
     target, out, chosen = _one(targets, "--target"), _one(outs, "--out"), _pairs(sets)
     settings = check_settings(chosen)
-    inputs = [os.path.expanduser(path) for path in (*sources, target, Path(settings.backbone))]
+    answers = [_one(corrections, "--corrections")] if corrections else []
+    named = *sources, target, *answers, Path(settings.backbone)
+    inputs = [os.path.expanduser(path) for path in named]
     outputs.require_writable_folder(out, SMALLEST_RUN_BYTES)
     runfiles.require_free(out, runfiles.RUN_FILES, inputs, overwrite)
     given = read_domains(sources, target, settings.skip_unreadable, settings.bit_depth)
-    size = SMALLEST_RUN_BYTES + sheets.predictions_size(given.target.paths)
+    given = with_corrections(given, *answers) if answers else given
+    size = SMALLEST_RUN_BYTES + 3 * sheets.predictions_size(given.target.paths)
     outputs.require_writable_folder(out, size)
 
     from s3dalc.core import distributed
     from s3dalc.core.hardware import pick_hardware
     from s3dalc.report.run import write_run_page
-    from s3dalc.run import fitting
+    from s3dalc.run import advice, checking, fitting
 
     def deliver(given: "Domains", fitted: "Result") -> None:
         all_inputs: list[str | Path] = [*inputs, *fitted.classifier.backbone.files()]
         try:
             with runfiles.new_run(out, all_inputs, overwrite) as scratch:
                 fitted.save(scratch, out)
+                checking.write_questions(fitted, scratch)
                 write_run_page(given, fitted, scratch / runfiles.REPORT)
         except (OSError, InputError) as error:
             raise InputError(
                 f"{str(error).rstrip('.')}. The training is kept: run the command again, with "
                 "this --out or another."
             ) from None
-        for note in notes(given):
+        for note in (*notes(given), *advice.cautions(fitted.metrics)):
             say(note)
         print(f"{_summary(fitted)}. See {out / runfiles.REPORT}")
+        print(advice.describe_estimate(fitted.metrics))
 
     hardware = pick_hardware(settings.device, settings.precision).announced()
     with distributed.process_group(hardware.device):
@@ -104,10 +114,12 @@ def predict(
     run: Run,
     images: Annotated[Path, typer.Argument(help=f"An image, {KINDS}.")],
     outs: Annotated[list[Path], typer.Option("--out", help="The CSV file to write.")],
+    top: Annotated[int, typer.Option("--top", min=1, help="How many labels for each item.")] = 1,
     sets: Sets = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Label images, or rows of features, with a saved model."""
+    from s3dalc.data.classes import labels_to_score
     from s3dalc.data.reading import read_domain
     from s3dalc.data.scan import describe_skipped
 
@@ -119,17 +131,35 @@ def predict(
     outputs.require_writable_file(out, sheets.predictions_size(domain.paths))
 
     from s3dalc.core.hardware import pick_hardware
+    from s3dalc.run import advice, checking, evaluation
     from s3dalc.run.saving import load_classifier
 
     hardware = pick_hardware(settings.device, settings.precision).announced()
     classifier = load_classifier(run, hardware, given.get("backbone"))
-    classifier = classifier.with_bit_depth(settings.bit_depth)
+    classifier = classifier.with_settings(given)
     outputs.refuse_inputs(out, classifier.backbone.files())
     domain, skipped = classifier.prepare(domain, settings.skip_unreadable)
-    sheets.write_predictions(out, domain.paths, classifier.classes, *classifier.predict(domain))
-    for note in (*domain.notes, *describe_skipped(skipped)):
+    labels = classifier.predict(domain, top)
+    labels.write(out, domain.paths, classifier.classes, top)
+    for note in (*domain.notes, *describe_skipped(skipped), *advice.drift_warning(labels)):
         say(note)
     _conclude(f"Labelled {len(domain):,} items in {out}", out)
+    own = classifier.without_corrected(domain, labels_to_score(domain, classifier.classes))
+    if len(hits := evaluation.hits_of(labels.numbers[:, 0], own)):
+        _conclude(checking.describe_score(checking.with_interval(hits)), out)
+
+
+@app.command()
+@plain_errors(resumes=False)
+def score(
+    run: Run,
+    answers: Annotated[Path, typer.Argument(help="RUN/sample.csv, with your answers.")],
+) -> None:
+    """Measure a run's accuracy from your labels for a random sample."""
+    from s3dalc.run import checking
+
+    print(checking.describe_score(checking.score_run(run, answers)))
+    print(f"That holds for the whole target if they were drawn at random, as {runfiles.SAMPLE} is.")
 
 
 @app.command()
@@ -163,7 +193,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one ONNX model, with its preprocessing and class names in the metadata."""
-    backbone = _pairs(sets, ["backbone"]).get("backbone")
+    check_settings(given := _pairs(sets, ["backbone", "reject"]))
     out = _one(outs or [run / runfiles.EXPORT], "--out")
     inputs = [run / name for name in runfiles.MODEL_FILES]
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_export)
@@ -173,7 +203,8 @@ def export(
     from s3dalc.run.export import export_onnx
     from s3dalc.run.saving import load_classifier
 
-    classifier = load_classifier(run, pick_hardware("cpu", "fp32").announced(), backbone)
+    hardware = pick_hardware("cpu", "fp32").announced()
+    classifier = load_classifier(run, hardware, given.get("backbone")).with_settings(given)
     outputs.refuse_inputs(out, classifier.backbone.files())
     export_onnx(classifier, out)
     _conclude(f"Wrote {out}", out)

@@ -6,22 +6,27 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from s3dalc.config.parsing import refuse_unknown
 from s3dalc.config.settings import Settings, read_settings
 from s3dalc.core import distributed
-from s3dalc.core.errors import InputError
+from s3dalc.core.errors import InputError, say
 from s3dalc.core.hardware import pick_hardware, torch_defaults
 from s3dalc.core.room import require_memory
+from s3dalc.data.answers import with_corrections
 from s3dalc.data.classes import UNLABELLED, label_numbers
 from s3dalc.data.domain import Domain
 from s3dalc.data.labels import name_key, read_labels, without_missing
+from s3dalc.data.memory import read_images
 from s3dalc.data.reading import read_domain, read_domains, say_notes
 from s3dalc.learning.registry import check_settings, resolve, setting_names
+from s3dalc.run import advice, checking
 from s3dalc.run.classifier import Classifier
 from s3dalc.run.fitting import fit
+from s3dalc.run.labels import named
 from s3dalc.run.runfiles import new_run
 from s3dalc.run.saving import load_classifier, save_classifier
 
@@ -33,7 +38,8 @@ class S3DALC(ClassifierMixin, BaseEstimator):
     folder, a list file or an `.npz`; or features or image paths, alone or as `(x, labels)`.
 
     After `fit`, `classes_` orders the columns of `predict_proba`, `labels_` holds the target's
-    predicted labels, `paths_` its items, and `metrics_` what `s3dalc fit` puts in metrics.json.
+    predicted labels, `confidence_` their chances of being right, and `paths_` its items.
+    `metrics_`, `review_` and `sample_` hold what `s3dalc fit` puts in the files of those names.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -52,33 +58,46 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         return f"S3DALC({', '.join(given)})"
 
     @torch_defaults()
-    def fit(self, sources: Sequence[Any], target: Any) -> Self:
+    def fit(self, sources: Sequence[Any], target: Any, corrections: Any = None) -> Self:
+        """`corrections` is a CSV file, or a dict from the target's paths or rows to labels."""
         if not isinstance(sources, list | tuple):
             raise InputError("sources must be a list of domains, such as [folder] or [(x, y)].")
         settings = resolve(self.settings)
         hardware = pick_hardware(settings.device, settings.precision)
         given = read_domains(sources, target, settings.skip_unreadable, settings.bit_depth)
+        given = given if corrections is None else with_corrections(given, corrections)
         say_notes(given.all)
         with distributed.process_group(hardware.device):
             fitted = fit(given, settings, hardware)
         self.classifier_, self.metrics_ = fitted.classifier, fitted.metrics
         self.classes_ = fitted.classifier.labels()
-        self.labels_, self.paths_ = self.classes_[fitted.predictions], fitted.paths
+        self.labels_, self.paths_ = named(fitted.predictions, self.classes_), fitted.paths
+        self.confidence_, self._predictions = fitted.confidence, fitted.predictions
+        self.review_, self.sample_ = pd.DataFrame(checking.review(fitted)), checking.sample(fitted)
+        for caution in advice.cautions(fitted.metrics):
+            say(caution)
         self._origins = [os.path.abspath(domain.origin) for domain in given.all]
         return self
 
-    @torch_defaults()
     def predict(self, data: Any) -> np.ndarray:
         """One label per item. A folder's images come in the order of `paths(folder)`."""
+        return self.predict_top(data, 1)[0][:, 0]
+
+    @torch_defaults()
+    def predict_top(self, data: Any, top: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's likeliest labels, and the chance that each is right. Both are [N, top]."""
         classifier, domain = self._read(data)
-        return self.classes_[classifier.predict(domain)[0]]
+        labels = classifier.predict(domain, top)
+        for warning in advice.drift_warning(labels):
+            say(warning)
+        return named(labels.numbers, self.classes_), labels.confidence
 
     @torch_defaults()
     def predict_proba(self, data: Any) -> np.ndarray:
         classifier, domain = self._read(data)
         needed = 8 * len(domain) * len(self.classes_)
         require_memory(needed, "predict_proba", "Give it fewer rows at a time.")
-        return np.concatenate(list(classifier.probabilities(domain)))
+        return classifier.probabilities(domain)
 
     @torch_defaults()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -86,11 +105,18 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         classifier, domain = self._read(X)
         given = Domain("y", "y", domain.paths, read_labels(y, len(domain), "score")[0])
         names = without_missing(given, set(map(name_key, classifier.classes)))[0].labels
-        labels = label_numbers(names, classifier.classes)
+        labels = classifier.without_corrected(domain, label_numbers(names, classifier.classes))
         weights = (labels != UNLABELLED) * np.asarray(1 if sample_weight is None else sample_weight)
         if not weights.any():
             raise InputError("y holds no label to score against.")
-        return float(np.average(classifier.predict(domain)[0] == labels, weights=weights))
+        hits = classifier.predict(domain).numbers[:, 0] == labels
+        return float(np.average(hits, weights=weights))
+
+    def score_sample(self, answers: Any) -> dict[str, Any]:
+        """From your labels for `sample_`: `accuracy` and its 95% `interval`, in percent."""
+        check_is_fitted(self, "sample_")
+        known = self.classifier_.classes, self.metrics_.get("corrections", {})
+        return checking.score_answers(answers, self.paths_, self._predictions, *known)
 
     def paths(self, data: Any) -> list[str]:
         """The items that `predict` labels, in its order."""
@@ -98,16 +124,17 @@ class S3DALC(ClassifierMixin, BaseEstimator):
 
     def _read(self, data: Any) -> tuple[Classifier, Domain]:
         check_is_fitted(self)
-        settings, domain = read_settings(Settings, self.settings), read_domain(data)
+        settings = read_settings(Settings, self.settings)
+        classifier = self.classifier_.with_settings(self.settings)
+        domain = (classifier.backbone.spec and read_images(data)) or read_domain(data)
         say_notes([domain])
-        classifier = self.classifier_.with_bit_depth(settings.bit_depth)
         return classifier, classifier.prepare(domain, settings.skip_unreadable)[0]
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         check_is_fitted(self)
         place, inputs = Path(folder).expanduser(), self.classifier_.backbone.files()
         with new_run(place, [*inputs, *self._origins], overwrite) as scratch:
-            save_classifier(self.classifier_, scratch, place)
+            save_classifier(self.classifier_.with_settings(self.settings), scratch, place)
 
     @classmethod
     @torch_defaults()

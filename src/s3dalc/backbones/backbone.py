@@ -82,8 +82,9 @@ class Backbone:
         if self.spec is None or self.encoder is None:
             with warnings.catch_warnings(action="ignore"):  # it may be read-only, and is only read
                 return torch.from_numpy(domain.features)
-        files = ImageFiles(domain.paths, domain.digests, self.spec.image_size, self.spec.bit_depth)
-        if not cached:
+        how = self.spec.image_size, self.spec.bit_depth
+        files = ImageFiles(domain.paths, domain.digests, *how, domain.images)
+        if not cached or domain.images:
             return files
         return encode_cached(files, self.encoder, cache_slot(self.spec, self.encoder), domain.name)
 

@@ -63,6 +63,7 @@ class Adaptation(Group):
 
 class Settings(Adaptation, FineTuning, Warmup, Encoding, Machine):
     method: str = setting("s3dalc_plus", NAME)  # a file in learning/methods
+    reject: bool = setting(False, FLAG)  # label items of no known class `unknown`
 
     def of_warmup(self) -> dict[str, Any]:
         tuned = FineTuning.names() if self.trainable != "none" else []

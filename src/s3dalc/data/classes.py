@@ -14,7 +14,8 @@ from s3dalc.data.numbering import settle_numbers, stray_words, translate_target
 
 MAX_CLASSES = 20_000
 UNLABELLED = -1
-UNKNOWN = -2  # a target label that no source has: always counted wrong
+UNKNOWN = -2  # of no class that the sources have
+UNKNOWN_NAME = "unknown"
 
 
 def settle_labels(
@@ -116,6 +117,21 @@ def label_numbers(labels: Sequence[str], classes: Sequence[str]) -> np.ndarray:
     numbers = {name_key(name): number for number, name in enumerate(classes)} | {"": UNLABELLED}
     known = {label: numbers.get(name_key(label), UNKNOWN) for label in set(labels)}
     return np.array([known[label] for label in labels], dtype=np.int64)
+
+
+def labels_to_score(domain: Domain, classes: Sequence[str]) -> np.ndarray:
+    """As for a target: if no label names a class, the domain is read as unlabelled."""
+    keys = set(map(name_key, classes))
+    numbers = label_numbers(_unwrapped(without_missing(domain, keys)[0], keys).labels, classes)
+    return numbers if (numbers >= 0).any() else np.full(len(numbers), UNLABELLED)
+
+
+def refuse_unknown_class(classes: Sequence[str]) -> None:
+    if UNKNOWN_NAME in map(name_key, classes):
+        raise InputError(
+            f"a class is named {UNKNOWN_NAME}, which reject=true keeps for items of no known "
+            "class. Rename it, or set reject=false."
+        )
 
 
 def unknown_classes(labels: Sequence[str], classes: Sequence[str]) -> list[str]:

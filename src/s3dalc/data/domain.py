@@ -6,20 +6,23 @@ from typing import Literal
 
 import numpy as np
 
+from s3dalc.data.images import Content
+
 MAX_ITEMS = 5_000_000
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Image files, or rows of features. A label of "" marks an unlabelled item."""
+    """Images, or rows of features. A label of "" marks an unlabelled item."""
 
     name: str
     origin: str  # what the user gave, for messages
-    paths: list[str]  # for features, the row numbers
+    paths: list[str]  # the row numbers, if there are no files
     labels: list[str]
     features: np.ndarray | None = None
     columns: list[str] | None = None  # the features' names, if they came with any
     digests: list[str] = field(default_factory=list)  # of each item's content, once scanned
+    images: list[Content] = field(default_factory=list)  # if they are in memory, not in files
     labels_from: Literal["folders", "list", "values"] = "values"
     label_type: str = "str"  # what the labels were before they became names
     wrapper: str = ""  # the one folder that holds every image, which may bear a class's name
@@ -35,7 +38,7 @@ class Domain:
         return any(self.labels)
 
     def keep(self, rows: Sequence[int]) -> "Domain":
-        def pick(values: list[str]) -> list[str]:
+        def pick[Value](values: list[Value]) -> list[Value]:
             return [values[row] for row in rows] if values else []
 
         return replace(
@@ -43,6 +46,7 @@ class Domain:
             paths=pick(self.paths),
             labels=pick(self.labels),
             digests=pick(self.digests),
+            images=pick(self.images),
             features=None if self.features is None else self.features[list(rows)],
         )
 

@@ -32,6 +32,8 @@ JPEG_MARKER, JPEG_END = re.compile(rb"\xff[^\x00\xd0-\xd7]"), b"\xff\xd9"
 JPEG_BYTES_TO_TRY = 256
 DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16[BLN]")  # Pillow's raw modes
 
+Content = bytes | Image.Image  # of a file, or an image that the caller has opened
+
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
@@ -61,7 +63,7 @@ def read_file(path: str) -> bytes:
 
 
 def load_pixels(
-    path: str | os.PathLike[str], side: int, bit_depth: int | None = None, content: bytes = b""
+    path: str | os.PathLike[str], side: int, bit_depth: int | None = None, content: Content = b""
 ) -> np.ndarray:
     """The whole image, resized to a square: uint8 [side, side, 3]."""
     path = os.fspath(path)
@@ -70,25 +72,22 @@ def load_pixels(
 
 
 def open_image(
-    path: str, content: bytes, side: int = 0, bit_depth: int | None = None
+    path: str, content: Content, side: int = 0, bit_depth: int | None = None
 ) -> tuple[Image.Image, int]:
     """An upright RGB image, and the brightest value of a 16-bit one (otherwise 0).
 
     With no `side`, the image is good only as proof that the file can be decoded.
     """
     try:
+        if isinstance(content, Image.Image):
+            return _as_viewed(content, b"", bit_depth)
         try:
-            image, orientation = _decode(content, side)
+            image = _decode(content, side)
         except Exception:
             if (bare := without_metadata(content)) == content:
                 raise
-            image, orientation = _decode(content := bare, side)
-        image, brightest = _in_eight_bits(image, content, bit_depth)
-        if image.has_transparency_data:
-            white_sheet = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white_sheet, image.convert("RGBA"))
-        image = image if image.mode == "RGB" else image.convert("RGB")
-        return (image.transpose(UPRIGHT[orientation]) if orientation else image), brightest
+            image = _decode(content := bare, side)
+        return _as_viewed(image, content, bit_depth)
     except MemoryError:
         raise
     except Exception as error:  # each of Pillow's plugins fails in its own way
@@ -99,7 +98,7 @@ def open_image(
         raise UnreadableError(path, causes.get(type(error), str(error))) from None
 
 
-def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
+def _decode(content: bytes, side: int) -> Image.Image:
     image = Image.open(file := io.BytesIO(content))
     if not side and image.format in ("JPEG", "MPO"):
         # A JPEG's coded pixels can stop the decoder only with a marker. If they run to the end
@@ -119,17 +118,29 @@ def _decode(content: bytes, side: int) -> tuple[Image.Image, int]:
         image.draft(None, (side * 3 // 2 or 1,) * 2)  # JPEG decodes far faster at 1/2 to 1/8
     image.info["deep_colour"] = bool(image.tile and DEEP_COLOUR.search(str(image.tile[0].args)))
     image.load()
+    return image
+
+
+def _as_viewed(
+    image: Image.Image, content: bytes, bit_depth: int | None
+) -> tuple[Image.Image, int]:
+    image.load()
+    turn = None
     # Only this tag is read. Pillow's own rotation rewrites them all, and fails on a wrong one.
     with suppress(Exception):
-        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in UPRIGHT:
-            return image, orientation
-    return image, 0
+        turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 0))
+    image, brightest = _in_eight_bits(image, content, bit_depth)
+    if image.has_transparency_data:
+        white_sheet = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white_sheet, image.convert("RGBA"))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    return (image if turn is None else image.transpose(turn)), brightest
 
 
 def _in_eight_bits(
     image: Image.Image, content: bytes, bit_depth: int | None
 ) -> tuple[Image.Image, int]:
-    if image.info["deep_colour"] and image.mode in ("RGB", "RGBA"):
+    if image.info.get("deep_colour") and image.mode in ("RGB", "RGBA"):
         brightest = 256 * int(np.asarray(image)[..., :3].max()) + 255
         if not bit_depth or bit_depth == 16 or brightest >= 2**bit_depth:
             return image, brightest

@@ -26,7 +26,8 @@ PLAIN_LINE = re.compile(rf"(.+\.(?:{'|'.join(SUFFIXES)}))(?:\s+(.*))?", re.IGNOR
 NUMBER_AND_MORE = re.compile(r"(-?\d+)[\s,;]+(.+)")
 
 
-def read_list(file: Path, image_root: Path | None = None) -> Domain:
+def read_entries(file: Path, answers_first: bool = False) -> tuple[list[Entry], str]:
+    """The lines of a list, and why there are no labels if other columns might hold them."""
     if file.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{file} is over 1 GB, the limit for a list. Split it.")
     try:
@@ -34,9 +35,12 @@ def read_list(file: Path, image_root: Path | None = None) -> Domain:
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not a UTF-8 list ({error}). Save it as CSV UTF-8.") from None
     if layout := find_layout(text):
-        entries, fault = read_table(file, text, layout)
-    else:
-        entries, fault = _plain_entries(text), ""
+        return read_table(file, text, layout.with_answers() if answers_first else layout)
+    return _plain_entries(text), ""
+
+
+def read_list(file: Path, image_root: Path | None = None) -> Domain:
+    entries, fault = read_entries(file)
     if not 0 < len(entries) <= MAX_ITEMS:
         raise InputError(f"{file} names {len(entries):,} images; expected 1 to {MAX_ITEMS:,}.")
     found = locate([entry.name.replace("\\", "/") for entry in entries], file, image_root)
@@ -50,7 +54,7 @@ def read_list(file: Path, image_root: Path | None = None) -> Domain:
         file.stem,
         str(file),
         list(filter(None, found)),
-        _labels(file, entries),
+        labels_of(file, entries),
         labels_from="list",
         layout_fault=fault,
         bad_lines=bad_lines,
@@ -75,7 +79,7 @@ def _is_header(line: str) -> bool:
     return len(keys) == 2 and keys[0] in PATH_HEADERS and keys[1] in LABEL_HEADERS
 
 
-def _labels(file: Path, entries: list[Entry]) -> list[str]:
+def labels_of(file: Path, entries: list[Entry]) -> list[str]:
     lines = {entry.label: entry.line for entry in reversed(entries)}
     for label, line in sorted(lines.items(), key=lambda item: item[1]):
         more = NUMBER_AND_MORE.fullmatch(label)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -31,6 +31,7 @@ class Domains:
     target: Domain
     classes: list[str]
     skipped: dict[str, str]
+    answers: dict[str, str] = field(default_factory=dict)  # the user's labels, by item's digest
 
     @property
     def all(self) -> list[Domain]:

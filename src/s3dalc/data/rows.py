@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from s3dalc.core.hardware import cores, map_ahead
-from s3dalc.data.images import UnreadableError, digest, load_pixels, read_file
+from s3dalc.data.images import Content, UnreadableError, digest, load_pixels, read_file
 from s3dalc.data.index import forget
 
 CHUNK_ROWS, CHUNK_VALUES = 512, 2**22
@@ -40,6 +40,7 @@ class ImageFiles:
     digests: list[str]  # what the files must hold; empty if that does not matter
     side: int
     bit_depth: int | None = None
+    images: Sequence[Content] = ()  # in place of the files
     device = torch.device("cpu")
 
     def __len__(self) -> int:
@@ -58,6 +59,8 @@ class ImageFiles:
 
     def _pixels(self, row: int) -> np.ndarray:
         path = self.paths[row]
+        if self.images:
+            return load_pixels(path, self.side, self.bit_depth, self.images[row])
         content = read_file(path)
         if self.digests and digest(content) != self.digests[row]:
             forget(path)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from s3dalc.core.errors import InputError, listed
 from s3dalc.data import index
 from s3dalc.data.domain import Domain
-from s3dalc.data.images import UnreadableError, digest, open_image, read_file
+from s3dalc.data.images import Content, UnreadableError, digest, open_image, read_file
 
 CHUNK = 512
 CAMERA_DEPTHS = (8, 10, 12, 14)  # the bits that cameras and scanners put in 16-bit files
@@ -20,7 +20,7 @@ def scan(domain: Domain, bit_depth: int | None = None) -> tuple[Domain, dict[str
     """The readable items with their digests, and what is wrong with each of the others."""
     if domain.features is not None:
         return replace(domain, digests=[digest(row.data) for row in domain.features]), {}
-    found = _scan_files(domain)
+    found = list(map(_inspect, domain.paths, domain.images)) or _scan_files(domain)
     good = {row: item for row, item in enumerate(found) if not isinstance(item, str)}
     problems = {domain.paths[row]: why for row, why in enumerate(found) if isinstance(why, str)}
     if bit_depth is None:
@@ -87,9 +87,10 @@ def _scan_files(domain: Domain) -> list[index.Finding | str]:
     return found
 
 
-def _inspect(path: str) -> index.Finding | str:
+def _inspect(path: str, content: Content | None = None) -> index.Finding | str:
     try:
-        content = read_file(path)
-        return digest(content), open_image(path, content)[1]
+        content = read_file(path) if content is None else content
+        brightest = open_image(path, content)[1]
+        return digest(content) if isinstance(content, bytes) else "", brightest
     except UnreadableError as error:
         return error.why

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from s3dalc.core.errors import InputError, listed
+from s3dalc.core.sheets import ANSWER
 from s3dalc.data.formats import is_image_name
 from s3dalc.data.labels import name_key
 
@@ -31,6 +32,14 @@ class Layout(NamedTuple):
     delimiter: str
     header: list[str]  # empty for two columns without one
     start: int  # the number of lines before the data
+
+    def with_answers(self) -> "Layout":
+        """Beside a column `answer`, as in review.csv, the labels are only the model's guesses."""
+        keys = list(map(name_key, self.header))
+        if ANSWER not in keys:
+            return self
+        names = {ANSWER: "label", "label": "guess"}
+        return self._replace(header=[names.get(key, key) for key in keys])
 
 
 def mentions_an_image(line: str) -> bool:

@@ -1,5 +1,6 @@
 """What a method is. Most give only a loss; any part of training or prediction can be their own."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from s3dalc.learning.task import Task
 from s3dalc.learning.view import View
 
 Round = dict[str, Tensor]  # what is recorded at the end of a round
+ANSWERED = 0.1  # draws of the corrected rows, for each draw of any target row
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Method(nn.Module):
     reads_target = True
 
     pseudo_labels: Tensor  # [N], -1 where a row is not selected
+    answers: Tensor | None  # [N], negative where the user named no class
     optimiser: Adam  # set by the loop, for every parameter that has no other optimiser
 
     def __init__(self, model: Model, task: Task, settings: general.Settings) -> None:
@@ -52,6 +55,7 @@ class Method(nn.Module):
         self.model, self.task, self.settings = model, task, settings
         self.augment = Augment(settings.augment if settings.trainable == "all" else "none")
         self.register_buffer("pseudo_labels", torch.full([len(task.target)], -1))
+        self.register_buffer("answers", task.answers, persistent=False)
 
     @staticmethod
     def memory_needed(rows: int, classes: int) -> int:
@@ -80,13 +84,19 @@ class Method(nn.Module):
         """The rows of a round's batches: [steps, B] for each source, and then for the target."""
         pools = [np.arange(len(s.rows)) for s in self.task.sources if self.reads_sources]
         if self.reads_target:
-            pools.append(self.target_pool())
+            pools.append(self.with_answered(self.target_pool()))
         return [shuffled_passes(pool, shape, rng) for pool in pools]
 
     def target_pool(self) -> np.ndarray:
         """With nothing selected, any rows will do, because the loss masks them all."""
         rows, draws = np.arange(len(self.task.target)), self.target_draws()
         return rows if draws is None or not draws.any() else rows.repeat(draws.long().cpu().numpy())
+
+    def with_answered(self, pool: np.ndarray) -> np.ndarray:
+        """The rows that the user has labelled are few, so each is drawn several times."""
+        if self.task.answers is None or not len(rows := np.flatnonzero(self.task.answers >= 0)):
+            return pool
+        return np.concatenate([pool, rows.repeat(math.ceil(ANSWERED * len(pool) / len(rows)))])
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch. Returns the losses on the target and on the sources."""
@@ -104,6 +114,11 @@ class Method(nn.Module):
         embedded = self.embed(batch)
         zero = embedded.sources.new_zeros(())
         on_target = self.target_loss(embedded) if self.reads_target else zero
+        if self.reads_target and self.answers is not None:
+            answers = self.answers[batch.target_rows]
+            on_target = on_target + equations.target_loss(
+                self.model.logits(embedded.target), answers
+            )
         return on_target, self.source_loss(embedded) if self.reads_sources else zero
 
     def embed(self, batch: Batch) -> Embedded:
@@ -131,10 +146,8 @@ class Method(nn.Module):
     def completed(self, record: Round, target: View, is_last: bool) -> Round:
         """With what every method records."""
         if is_last or "predictions" not in record:
-            confidence, record["predictions"] = target.predict()
-            record |= {"confidence": confidence} if is_last else {}
+            record["predictions"] = target.predict()[1]
         if self.task.holdout is not None:
-            held_out = View.of(self.model, self.task.holdout).predict()
-            record["holdout_confidence"], record["holdout_predictions"] = held_out
+            record["holdout_predictions"] = View.of(self.model, self.task.holdout).predict()[1]
         weights = self.model.source_weights
         return record | {"pseudo_labels": self.pseudo_labels, "source_weights": weights}

@@ -101,7 +101,8 @@ class Model(nn.Module):
         return self
 
     def backbone_output(self, inputs: Tensor) -> Tensor:
-        if len(self.top):
+        """It leaves its own output as it is."""
+        if inputs.ndim > 2:
             if inputs.ndim == 4 and inputs.dtype == torch.float16:  # cached ResNet activations
                 inputs = inputs.contiguous(memory_format=self.hardware.memory_format)
             with self.hardware.autocast():

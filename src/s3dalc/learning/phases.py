@@ -21,6 +21,7 @@ from s3dalc.learning.registry import method_class
 from s3dalc.learning.scaling import Standardise
 from s3dalc.learning.stack import Stack, unstack
 from s3dalc.learning.task import Task
+from s3dalc.learning.trust.assessment import Assessment, assess
 
 WARMUP_ROUNDS = 10  # only to record the loss
 ROWS_TO_CENTRE_ON = {"frozen": 4096, "fine-tuned": 128}  # per source
@@ -82,6 +83,11 @@ def adapt(
         trained = Stack(methods) if len(runs) > 1 else methods[0]
         rounds = train(trained, phase, checkpoint, lambda rounds: observe(apart(rounds)))
     return list(zip((method.model for method in methods), apart(rounds), strict=True))
+
+
+def judge(model: Model, task: Task, settings: Settings) -> Assessment:
+    with _training(model, settings):
+        return assess(model, task)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What training is handed: labelled sources, and a target that has no labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,6 +22,9 @@ class Task:
     classes: int
     holdout: Rows | None = None  # more of the target's domain: predicted, never trained on
     same_units: bool = False  # true of a backbone's features, but not of a user's columns
+    answers: Tensor | None = None  # the user's corrections: a class, UNKNOWN or UNLABELLED, [N]
+    # Work that any run on this task can reuse. A changed copy of the task starts without it.
+    shared: dict[str, Any] = field(default_factory=dict, init=False)
 
     def class_counts(self) -> Tensor:
         """[K, C]"""

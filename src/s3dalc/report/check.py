@@ -80,6 +80,7 @@ def notes(given: Domains) -> Iterator[str]:
     for domain in given.all:
         yield from domain.notes
     if unknown := unknown_classes(given.target.labels, given.classes):
-        yield f"Target classes that no source has, counted wrong: {listed(unknown, 50)}"
+        names = listed(unknown, 50)
+        yield f"Target classes that no source has, counted wrong unless rejected: {names}"
     yield from describe_shared(given.shared)
     yield from describe_skipped(given.skipped)

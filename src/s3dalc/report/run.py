@@ -1,39 +1,43 @@
 """The page that `s3dalc fit` leaves. It is useful without target labels."""
 
-import io
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from s3dalc.core.hardware import cores, map_ahead
-from s3dalc.data.images import UnreadableError, load_pixels
+from s3dalc.data.classes import UNKNOWN_NAME
 from s3dalc.data.reading import Domains
 from s3dalc.learning.registry import method_title
 from s3dalc.report.check import notes
-from s3dalc.report.pages import data_uri, write_page
+from s3dalc.report.examples import Examples, embedded
+from s3dalc.report.pages import write_page
+from s3dalc.run.advice import advise, cautions, describe_estimate
 from s3dalc.run.result import Result
 
-EXAMPLES_PER_END = 4
-MAX_GALLERY_CLASSES = 400
 MAX_MATRIX_CLASSES = 70  # above this, the confusion matrix is a picture
 MAX_PICTURE_CLASSES = 2000
-THUMBNAIL_SIDE = 80
 
 
 def write_run_page(given: Domains, fit: Result, file: Path) -> None:
+    examples = Examples(fit)
     write_page(
         file,
         "run.html",
         given=given,
         metrics=fit.metrics,
         method=method_title(fit.metrics["method"]),
+        advice=advise(fit.metrics),
+        estimate=describe_estimate(fit.metrics),
+        cautions=list(cautions(fit.metrics)),
         notes=list(notes(given)),
+        folder=examples.folder,
+        to_check=examples.to_check(),
+        strangers=examples.strangers(),
         classes=_class_rows(fit),
         changes=_commonest_pairs(fit.warmup_predictions, fit.predictions, given.classes),
-        gallery=_gallery(fit),
+        changed=examples.changed(),
+        gallery=examples.gallery(),
         confusion=_confusion(fit) if given.target.labelled else None,
     )
 
@@ -41,8 +45,9 @@ def write_run_page(given: Domains, fit: Result, file: Path) -> None:
 def _class_rows(fit: Result) -> list[dict[str, Any]]:
     names, metrics = fit.classifier.classes, fit.metrics
     before = np.bincount(fit.warmup_predictions, minlength=len(names))
-    after = np.bincount(fit.predictions, minlength=len(names))
-    confidence = np.bincount(fit.predictions, fit.confidence, len(names))
+    known = fit.predictions >= 0
+    after = np.bincount(fit.predictions[known], minlength=len(names))
+    confidence = np.bincount(fit.predictions[known], fit.confidence[known], len(names))
     return [
         {
             "name": name,
@@ -60,46 +65,14 @@ def _class_rows(fit: Result) -> list[dict[str, Any]]:
 def _commonest_pairs(first: np.ndarray, second: np.ndarray, names: list[str]) -> list[Any]:
     differ = (first != second) & (first >= 0)
     pairs = Counter(zip(first[differ].tolist(), second[differ].tolist(), strict=True))
-    return [(names[a], names[b], count) for (a, b), count in pairs.most_common(10)]
-
-
-def _gallery(fit: Result) -> list[dict[str, Any]]:
-    spec = fit.classifier.backbone.spec
-
-    def example(row: int) -> dict[str, Any]:
-        path = fit.paths[row]
-        image = _thumbnail(path, spec.bit_depth) if spec else None
-        return {"path": Path(path).name, "confidence": fit.confidence[row], "image": image}
-
-    def examples(number: int) -> dict[str, Any]:
-        rows = np.flatnonzero(fit.predictions == number)
-        ranked = rows[np.argsort(-fit.confidence[rows], kind="stable")]
-        most = min(EXAMPLES_PER_END, (len(ranked) + 1) // 2)
-        return {
-            "name": fit.classifier.classes[number],
-            "most": [example(row) for row in ranked[:most]],
-            "least": [example(row) for row in ranked[most:][-EXAMPLES_PER_END:]],
-        }
-
-    commonest = Counter(fit.predictions.tolist()).most_common(MAX_GALLERY_CLASSES)
-    return list(map_ahead(examples, sorted(number for number, _ in commonest), cores()))
-
-
-def _thumbnail(path: str, bit_depth: int | None) -> str | None:
-    try:
-        return _embedded(load_pixels(path, THUMBNAIL_SIDE, bit_depth), "jpeg")
-    except UnreadableError:  # it has gone since it was encoded
-        return None
-
-
-def _embedded(pixels: np.ndarray, kind: str) -> str:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, kind)
-    return data_uri(content.getvalue(), kind)
+    return [
+        (names[a], names[b] if b >= 0 else UNKNOWN_NAME, count)
+        for (a, b), count in pairs.most_common(10)
+    ]
 
 
 def _confusion(fit: Result) -> dict[str, Any]:
-    names, known = fit.classifier.classes, fit.labels >= 0
+    names, known = fit.classifier.classes, (fit.labels >= 0) & (fit.predictions >= 0)
     confusion: dict[str, Any] = {"pairs": _commonest_pairs(fit.labels, fit.predictions, names)}
     if len(names) <= MAX_PICTURE_CLASSES:
         matrix = np.zeros((len(names), len(names)), dtype=int)
@@ -108,5 +81,5 @@ def _confusion(fit: Result) -> dict[str, Any]:
         if len(names) <= MAX_MATRIX_CLASSES:
             confusion |= {"counts": matrix.tolist(), "shares": shares.round(2).tolist()}
         else:
-            confusion["picture"] = _embedded((255 * (1 - shares**0.5)).astype(np.uint8), "png")
+            confusion["picture"] = embedded((255 * (1 - shares**0.5)).astype(np.uint8), "png")
     return confusion

@@ -17,9 +17,13 @@ def percent(hits: np.ndarray) -> float | None:
     return round(100 * float(hits.mean()), 4) if hits.size else None
 
 
+def hits_of(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For a label that no source has, only `unknown` is right. A row with no label is left out."""
+    return (predictions == labels)[labels != UNLABELLED]
+
+
 def accuracy(predictions: np.ndarray, labels: np.ndarray) -> float | None:
-    """A label that no source has is wrong; a row with no label is left out."""
-    return percent((predictions == labels)[labels != UNLABELLED])
+    return percent(hits_of(predictions, labels))
 
 
 def scores(predictions: np.ndarray, confidence: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
@@ -27,7 +31,7 @@ def scores(predictions: np.ndarray, confidence: np.ndarray, labels: np.ndarray) 
     known = labels != UNLABELLED
     if not known.any():
         return {}
-    hits, confidence, labels = (predictions == labels)[known], confidence[known], labels[known]
+    hits, confidence, labels = hits_of(predictions, labels), confidence[known], labels[known]
     _, classes = np.unique(labels, return_inverse=True)
     ranked = hits[np.argsort(-confidence, kind="stable")]
     return {

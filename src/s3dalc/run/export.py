@@ -7,23 +7,41 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from s3dalc.core.outputs import write_output
 from s3dalc.core.process import log_level
+from s3dalc.learning.trust.judge import chances_of
+from s3dalc.learning.voting.strangers import LIKELY
 from s3dalc.run.classifier import Classifier
 
 IR_VERSION, OPSET = 8, 18  # old enough for onnxruntime 1.17
+OUTPUTS = ["probabilities", "confidence", "unknown"]
+
+
+class Outputs(nn.Module):
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.model, self.judge = classifier.model, classifier.judge
+        self.rejects = classifier.rejects
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        chances = chances_of(self.model, self.judge, inputs)
+        if not self.rejects:
+            return (chances.probabilities(),)
+        stranger = chances.stranger[:, 0]
+        confidence = stranger.where(stranger > LIKELY, chances.classes.amax(1))
+        return chances.probabilities(), confidence, stranger > LIKELY
 
 
 def export_onnx(classifier: Classifier, path: Path) -> None:
     encoder = classifier.backbone.encoder
     if encoder is None:
-        name, graph = "features", nn.Sequential(classifier.model)
+        name, graph = "features", nn.Sequential(Outputs(classifier))
         example = torch.zeros(2, classifier.model.shape.width)
         steps: dict[str, object] = {"columns": classifier.columns} if classifier.columns else {}
     else:
-        name, graph = "pixels", nn.Sequential(encoder.frozen, classifier.model)
+        name, graph = "pixels", nn.Sequential(encoder.frozen, Outputs(classifier))
         example = torch.zeros(2, encoder.side, encoder.side, 3, dtype=torch.uint8)
         steps = {
             "colour": "RGB from 0 to 255, EXIF rotation applied, transparency over white",
@@ -39,7 +57,7 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
             graph.eval(),
             (example,),
             input_names=[name],
-            output_names=["probabilities"],
+            output_names=OUTPUTS if classifier.rejects else OUTPUTS[:1],
             dynamic_shapes=({0: "batch"},),
             opset_version=OPSET,
             verbose=False,

@@ -25,6 +25,7 @@ class Inputs:
     label_type: str
     columns: list[str] | None = None
     holdout: Encoded | None = None  # a test list, on which the run is then scored
+    answers: np.ndarray | None = None  # the user's corrections, in the order of the target's rows
 
     @cached_property
     def sorted_sources(self) -> list[Encoded]:
@@ -36,8 +37,9 @@ class Inputs:
         sources = list(map(_as_source, self.sorted_sources))
         holdout = self.holdout.rows if self.holdout else None
         same_units = self.backbone.spec is not None
-        task = Task(sources, self.target.rows, len(self.classes), holdout, same_units)
-        return task.to(self.hardware.device)
+        answers = None if self.answers is None else torch.from_numpy(self.answers)
+        rest = holdout, same_units, answers
+        return Task(sources, self.target.rows, len(self.classes), *rest).to(self.hardware.device)
 
     def new_model(self, settings: Settings) -> Model:
         return new_model(settings, self.task, self.backbone.top, self.width, self.hardware)

@@ -8,17 +8,21 @@ import numpy as np
 
 from s3dalc.config.settings import Settings
 from s3dalc.core.files import write_json
-from s3dalc.core.sheets import write_predictions
 from s3dalc.data.classes import UNLABELLED
+from s3dalc.data.rows import Rows
 from s3dalc.learning.equations import source_prior
 from s3dalc.learning.method import Round
 from s3dalc.learning.model import Model
 from s3dalc.learning.registry import method_class
+from s3dalc.learning.trust.assessment import Assessment
+from s3dalc.learning.trust.judge import chances_of
 from s3dalc.run import evaluation, runfiles
 from s3dalc.run.classifier import Classifier
 from s3dalc.run.evaluation import Curve, percent, rounded
 from s3dalc.run.inputs import Inputs
+from s3dalc.run.labels import Labels, ranked
 from s3dalc.run.saving import save_classifier
+from s3dalc.run.trust import groups_of_strangers, trust_metrics
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,29 @@ class Result:
 
     classifier: Classifier
     paths: list[str]
-    predictions: np.ndarray
-    confidence: np.ndarray
+    given: Labels  # the likeliest two
     warmup_predictions: np.ndarray
     pseudo_labels: np.ndarray
-    labels: np.ndarray
+    labels: np.ndarray  # the target's own
+    is_corrected: np.ndarray
+    groups: np.ndarray  # of likely strangers, from 1; otherwise 0
     scores: dict[str, float]
     metrics: dict[str, Any]  # the scores, and all else that metrics.json holds
     curve: Curve
     seconds: float
 
+    @property
+    def predictions(self) -> np.ndarray:
+        return self.given.numbers[:, 0]
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.given.confidence[:, 0]
+
     def save(self, scratch: Path, folder: Path) -> None:
         """The files are written in `scratch`, and are meant for `folder`."""
         save_classifier(self.classifier, scratch, folder)
-        predicted = self.classifier.classes, self.predictions, self.confidence
-        write_predictions(scratch / runfiles.PREDICTIONS, self.paths, *predicted)
+        self.given.write(scratch / runfiles.PREDICTIONS, self.paths, self.classifier.classes)
         write_json(scratch / runfiles.METRICS, self.metrics)
 
 
@@ -50,27 +62,46 @@ def adaptation_curve(inputs: Inputs, settings: Settings, rounds: list[Round]) ->
     return evaluation.curve_of(rounds, inputs.target.labels, held_out, _heads(inputs, settings))
 
 
-def result_of(inputs: Inputs, settings: Settings, model: Model, rounds: list[Round]) -> Result:
+def result_of(
+    inputs: Inputs,
+    settings: Settings,
+    model: Model,
+    rounds: list[Round],
+    assessment: Assessment | None,
+) -> Result:
     def by_class(values: np.ndarray) -> dict[str, float]:
         return dict(zip(inputs.classes, rounded(values), strict=True))
 
+    def label(rows: Rows, answers: np.ndarray | None = None) -> Labels:
+        table = model.map_rows(
+            lambda x: ranked(chances_of(model, judge, x), 2, settings.reject), rows
+        )
+        return Labels.of(table, answers)
+
+    judge = assessment.judge if assessment else None
     before = rounds[0]["predictions"].numpy()
     last = {name: tensor.numpy() for name, tensor in rounds[-1].items()}
-    scored, part = (inputs.holdout, "holdout_") if inputs.holdout else (inputs.target, "")
-    scores = evaluation.scores(last[f"{part}predictions"], last[f"{part}confidence"], scored.labels)
+    given = label(inputs.target.rows, inputs.answers)
+    is_corrected = (
+        np.zeros(len(before), bool) if inputs.answers is None else inputs.answers != UNLABELLED
+    )
+    scored = inputs.holdout or inputs.target
+    tested = label(scored.rows) if inputs.holdout else given
+    scores = evaluation.scores(tested.numbers[:, 0], tested.confidence[:, 0], scored.labels)
     curve = adaptation_curve(inputs, settings, rounds)
-    counts = np.bincount(last["predictions"], minlength=len(inputs.classes))
+    counts = np.array(evaluation.class_counts(given.numbers[:, 0], len(inputs.classes)))
     weights = dict(zip(_heads(inputs, settings), rounded(last["source_weights"]), strict=False))
     names = [source.name for source in inputs.sorted_sources]
     spec, used = inputs.backbone.spec, settings.of_run()
     findings = {
+        **(trust_metrics(assessment, given.keep(~is_corrected), inputs) if assessment else {}),
         "warmup_accuracy": curve[0].get("accuracy"),
-        "mean_confidence": percent(last["confidence"]),
+        "mean_confidence": percent(given.confidence[:, 0]),
         "changed_by_adaptation": percent(before != last["predictions"]),
         "scored_items": int((scored.labels != UNLABELLED).sum()) or None,
         "items": {domain.name: len(domain.rows) for domain in (*inputs.sources, inputs.target)},
         "source_weights": {s.name: weights[s.name] for s in inputs.sources} if weights else None,
-        "estimated_class_shares": by_class(counts / counts.sum()),
+        "estimated_class_shares": by_class(counts / len(before)),
         "source_class_shares": by_class(source_prior(inputs.task.class_counts()).numpy()),
         "thresholds": by_class(last["thresholds"]) if "thresholds" in last else None,
         **method_class(settings.method).findings(rounds[-1], names),
@@ -79,14 +110,21 @@ def result_of(inputs: Inputs, settings: Settings, model: Model, rounds: list[Rou
     metrics = {"method": settings.method, "backbone": spec.title if spec else None, **scores}
     metrics |= {name: value for name, value in findings.items() if value is not None}
 
-    places, back = inputs.target.rows.order.sort()
-    by_row = last["predictions"], last["confidence"], before, last["pseudo_labels"]
-    predictions, confidence, before, pseudo_labels = (rows[back.numpy()] for rows in by_row)
+    places, order = inputs.target.rows.order.sort()
+    back, described = order.numpy(), (inputs.classes, used, inputs.label_type, inputs.columns)
     return Result(
-        Classifier(model, inputs.backbone, inputs.classes, used, inputs.label_type, inputs.columns),
-        [inputs.target.paths[place] for place in places.tolist()],
-        *(predictions, confidence, before, pseudo_labels, inputs.target.labels[back.numpy()]),
-        *(scores, metrics, curve, float(last["seconds"])),
+        classifier=Classifier(model, inputs.backbone, *described, judge),
+        paths=[inputs.target.paths[place] for place in places.tolist()],
+        given=given.keep(back),
+        warmup_predictions=before[back],
+        pseudo_labels=last["pseudo_labels"][back],
+        labels=inputs.target.labels[back],
+        is_corrected=is_corrected[back],
+        groups=groups_of_strangers(model, judge, inputs.target.rows, given.stranger)[back],
+        scores=scores,
+        metrics=metrics,
+        curve=curve,
+        seconds=float(last["seconds"]),
     )
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from s3dalc.core import outputs
+from s3dalc.core.errors import InputError
 from s3dalc.core.files import SCRATCH, read_json, scratch_folder, sweep
-from s3dalc.core.sheets import holds_predictions
+from s3dalc.core.sheets import holds_predictions, holds_questions
 
 DESCRIPTION, WEIGHTS, EXPORT = "model.json", "model.safetensors", "model.onnx"
 PREDICTIONS, METRICS, REPORT = "predictions.csv", "metrics.json", "report.html"
+REVIEW, SAMPLE = "review.csv", "sample.csv"
 MODEL_FILES = (WEIGHTS, DESCRIPTION)
-RUN_FILES = (*MODEL_FILES, PREDICTIONS, REPORT, METRICS)
+RUN_FILES = (*MODEL_FILES, PREDICTIONS, REVIEW, SAMPLE, REPORT, METRICS)
 END_BYTES = 2**22
 
 
@@ -43,6 +45,8 @@ def is_predict_output(file: Path) -> bool:
 # What describes a model, and so goes with it. Users have files of these names too.
 IS_OURS: dict[str, Callable[[Path], bool]] = {
     PREDICTIONS: holds_predictions,
+    REVIEW: holds_questions,
+    SAMPLE: holds_questions,
     METRICS: is_metrics,
     REPORT: lambda file: b"<title>Labels for " in _ends(file)[0],
     EXPORT: is_export,
@@ -53,7 +57,11 @@ def require_free(
     folder: Path, names: Sequence[str], inputs: outputs.Inputs, overwrite: bool
 ) -> None:
     for name in names:
-        outputs.require_replaceable(folder / name, inputs, overwrite)
+        outputs.require_replaceable(file := folder / name, inputs, overwrite)
+        if name in (REVIEW, SAMPLE) and file.is_file() and not holds_questions(file):
+            raise InputError(
+                f"{file} holds answers, or was edited. Move it, or choose another --out."
+            )
 
 
 @contextmanager

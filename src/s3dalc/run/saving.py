@@ -11,13 +11,16 @@ from s3dalc.core.errors import InputError
 from s3dalc.core.files import file_digest, read_json, write_json
 from s3dalc.core.hardware import Hardware
 from s3dalc.core.tensorfile import load_tensors, save_tensors
+from s3dalc.data.classes import UNKNOWN_NAME
 from s3dalc.data.labels import LABEL_FROM_NAME
 from s3dalc.learning.model import Model, Shape
 from s3dalc.learning.registry import method_class, method_names
+from s3dalc.learning.trust.judge import Judge
 from s3dalc.run.classifier import Classifier
 from s3dalc.run.runfiles import DESCRIPTION, WEIGHTS
 
 FORMAT_VERSION = 2
+JUDGE = "(judge)."  # before its tensors' names; no layer of a model can be named so
 # Files give these an axis of length 1 in every format, so that saving again keeps the hash.
 WITH_FIRST_AXIS = ("heads.weight", "heads.bias", "source_weights")
 
@@ -25,6 +28,8 @@ WITH_FIRST_AXIS = ("heads.weight", "heads.bias", "source_weights")
 def save_classifier(classifier: Classifier, scratch: Path, folder: Path) -> None:
     """The files are written in `scratch`, and are meant for `folder`."""
     weights = classifier.model.state_dict()
+    if classifier.judge:
+        weights |= classifier.judge.state_dict(prefix=JUDGE)
     save_tensors(
         scratch / WEIGHTS, weights | {name: weights[name][None] for name in WITH_FIRST_AXIS}
     )
@@ -39,6 +44,7 @@ def save_classifier(classifier: Classifier, scratch: Path, folder: Path) -> None
         "label_type": classifier.label_type,
         "columns": classifier.columns,
         "settings": classifier.settings,
+        "answers": classifier.answers,
     }
     write_json(scratch / DESCRIPTION, description)
 
@@ -46,7 +52,7 @@ def save_classifier(classifier: Classifier, scratch: Path, folder: Path) -> None
 def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = None) -> Classifier:
     """`backbone` says where the backbone's weights are now, if not where they were."""
     described = _description(folder)
-    weights = load_weights(folder)
+    weights, judged = load_weights(folder)
     try:
         if described["format_version"] == 1:
             described = _from_format_1(described)
@@ -76,15 +82,16 @@ def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = Non
         ) from None
     except (RuntimeError, ValueError, KeyError, TypeError) as error:
         raise _edited(folder, error) from None
-    rest = (described[name] for name in ("classes", "settings", "label_type", "columns"))
-    return Classifier(model.eval(), loaded, *rest)
+    rest = {name: described[name] for name in ("classes", "settings", "label_type", "columns")}
+    judge = Judge.load(judged).to(hardware.device) if judged else None
+    return Classifier(model.eval(), loaded, **rest, judge=judge, answers=described["answers"])
 
 
-def load_weights(folder: Path) -> dict[str, Any]:
+def load_weights(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The model's, and its judge's."""
     saved = load_tensors(folder / WEIGHTS)[0]
-    return {
-        name: tensor[0] if name in WITH_FIRST_AXIS else tensor for name, tensor in saved.items()
-    }
+    judged = {n.removeprefix(JUDGE): saved.pop(n) for n in list(saved) if n.startswith(JUDGE)}
+    return saved | {name: saved[name][0] for name in WITH_FIRST_AXIS}, judged
 
 
 def _description(folder: Path) -> dict[str, Any]:
@@ -124,7 +131,11 @@ def _from_format_1(described: dict[str, Any]) -> dict[str, Any]:
     if backbone:
         places = [backbone["name"]] if names_a_file(backbone["name"]) else []
         backbone = backbone | {"places": places, "first_token_only": True}
-    return described | {"shape": shape | scaling, "backbone": backbone, "columns": None}
+    return (
+        described
+        | {"shape": shape | scaling, "backbone": backbone}
+        | {"columns": None, "answers": {}}
+    )
 
 
 def _require_consistent(
@@ -140,6 +151,7 @@ def _require_consistent(
         and all(value is None or 0 <= value < 1e6 for value in (shape.knee, shape.slack)),
         "classes": _are_names(classes, shape.classes) and len(set(classes)) == shape.classes,
         "columns": columns is None or _are_names(columns, shape.width),
+        "answers": set(described["answers"].values()) <= {*classes, UNKNOWN_NAME},
         "backbone": spec is None
         or (
             _are_names([spec.name, spec.architecture, spec.sha256, spec.hub_file], 4)

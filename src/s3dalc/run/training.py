@@ -7,6 +7,7 @@ from s3dalc.config.settings import Settings
 from s3dalc.core import distributed
 from s3dalc.core.room import require_memory
 from s3dalc.core.store import key_of, slot_for
+from s3dalc.data.classes import refuse_unknown_class
 from s3dalc.learning import phases
 from s3dalc.learning.checkpoint import Checkpoint
 from s3dalc.learning.method import Round
@@ -34,6 +35,7 @@ class Training:
     runs: Sequence[Run]  # several only if they can be stacked
     keeps_end: bool = False
     watch: Callable[[Run, Curve], None] | None = None  # told a run's curve after each round
+    judges: bool = True  # without a judge, the confidence is only the model's own probability
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
     def warm_up(self) -> tuple[Model, Curve, float]:
@@ -50,6 +52,8 @@ class Training:
 
     def adapt(self, model: Model) -> list[Result]:
         inputs, chosen = self.inputs, [run.settings for run in self.runs]
+        if chosen[0].reject:
+            refuse_unknown_class(inputs.classes)
 
         def observe(by_run: list[list[Round]]) -> None:
             if self.watch:
@@ -58,7 +62,11 @@ class Training:
 
         checkpoint = self._checkpoint(*(run.key for run in self.runs))
         trained = phases.adapt(model, inputs.task, chosen, checkpoint, observe)
-        return [result_of(inputs, s, *ended) for s, ended in zip(chosen, trained, strict=True)]
+        results = []
+        for settings, (adapted, rounds) in zip(chosen, trained, strict=True):
+            assessment = phases.judge(adapted, inputs.task, settings) if self.judges else None
+            results.append(result_of(inputs, settings, adapted, rounds, assessment))
+        return results
 
     def finish(self) -> None:
         for checkpoint in self.checkpoints:

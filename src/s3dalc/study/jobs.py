@@ -33,6 +33,7 @@ from s3dalc.study.shifts import shifted_rows
 LONG_RUN_STEPS = 5000
 
 _unpacked = cache(unpack)  # each process maps a domain once
+_latest: dict[tuple[str, str], Inputs] = {}  # so that runs on one task share its survey
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ class Jobs:
             backbone = load_backbone(index.backbone, run.settings.trainable, self.hardware)
         sources, how = list(map(domain, run.sources)), (backbone, index.width, self.hardware)
         return Inputs(sources, target, classes, *how, index.label_type, holdout=holdout)
+
+    def _shared_inputs(self, run: StudyRun) -> Inputs:
+        if run.settings.trainable != "none" or not run.keeps_model:
+            return self.inputs(run)
+        if (key := (run.sources_key, run.target_key)) not in _latest:
+            _latest.clear()
+            _latest[key] = self.inputs(run)
+        return _latest[key]
 
     def warm_up(self, runs: Sequence[StudyRun]) -> None:
         training = self._training(runs, lambda curve: {"warmup_curve": curve})
@@ -95,7 +104,8 @@ class Jobs:
     def _training(self, runs: Sequence[StudyRun], named: Callable[[Curve], Any]) -> Training:
         if replace(runs[0]).key != runs[0].key:  # the copy hashes the code that this process has
             raise InputError("the source code changed during training. Run the command again.")
-        settings, training = runs[0].settings, Training(self.inputs(runs[0]), runs)
+        settings = runs[0].settings
+        training = Training(self._shared_inputs(runs[0]), runs, judges=runs[0].keeps_model)
         steps = max(settings.warmup_steps, settings.adapt_steps)
         if settings.trainable == "none" and steps < LONG_RUN_STEPS:
             return training
@@ -114,7 +124,9 @@ def _record(run: StudyRun, inputs: Inputs, result: Result) -> dict[str, Any]:
         "pseudo_labels": result.pseudo_labels,
     }
     counts = {name: evaluation.class_counts(v, len(inputs.classes)) for name, v in counted.items()}
-    record = {"scores": result.scores | oracle, "curve": result.curve, "counts": counts}
+    estimate = {name: v for name, v in result.metrics.items() if name == "estimated_accuracy"}
+    scores = result.scores | oracle | estimate
+    record = {"scores": scores, "curve": result.curve, "counts": counts}
     if "rehearsal" in result.metrics:
         record["rehearsal"] = result.metrics["rehearsal"]
     if run.settings.method == "s3dalc":

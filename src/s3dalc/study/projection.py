@@ -32,7 +32,7 @@ def project(jobs: Jobs, runs: Sequence[StudyRun]) -> None:
     shape = Shape(**read_json(folder / DESCRIPTION)["shape"])
     network = method_class(run.settings.method).network
     model = network(shape, inputs.backbone.top, inputs.hardware, run.settings)
-    model.load_state_dict(load_weights(folder))
+    model.load_state_dict(load_weights(folder)[0])
     samples = [source.rows.sample(math.ceil(POINTS / len(task.sources))) for source in task.sources]
     views = [View.of(model, rows) for rows in (*samples, task.target.sample(POINTS))]
     embedded = torch.cat([view.embeddings for view in views]).cpu().numpy()

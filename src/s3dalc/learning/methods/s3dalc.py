@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from s3dalc.config.parsing import FLAG, choice, number, setting
+from s3dalc.data.classes import UNLABELLED
 from s3dalc.learning import equations
 from s3dalc.learning.method import Embedded, Round
 from s3dalc.learning.methods.warmup import Unadapted
@@ -46,6 +47,8 @@ class Thresholded(Unadapted):
         else:
             self.thresholds.fill_(settings.fixed_threshold)
         kept = equations.select(confidence, predictions, self.thresholds, settings.strict_threshold)
+        if self.answers is not None:  # a guess must not contradict the user
+            kept &= (self.answers == UNLABELLED) | (self.answers == predictions)
         self.pseudo_labels = torch.where(kept, predictions, -1)
 
 

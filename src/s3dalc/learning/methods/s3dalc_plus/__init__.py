@@ -7,24 +7,20 @@ import torch
 from torch import Tensor
 
 from s3dalc.core import distributed
+from s3dalc.data.classes import UNLABELLED
 from s3dalc.learning.method import Embedded, Round
 from s3dalc.learning.methods.s3dalc import Thresholded
-from s3dalc.learning.methods.s3dalc_plus.vote import (
-    POOL_ROWS_PER_CLASS,
-    ROWS_TO_DESCRIBE,
-    Tally,
-    count_parts,
-    explain,
-    hold_vote,
-)
-from s3dalc.learning.methods.s3dalc_plus.voters import ALIGNED
 from s3dalc.learning.methods.s3dalc_plus.widening import widen
 from s3dalc.learning.model import Model
 from s3dalc.learning.scaling import Standardise
 from s3dalc.learning.task import Task
 from s3dalc.learning.view import View
+from s3dalc.learning.voting import survey
+from s3dalc.learning.voting.strangers import LIKELY
+from s3dalc.learning.voting.survey import POOL_ROWS_PER_CLASS, ROWS_TO_DESCRIBE, Survey
+from s3dalc.learning.voting.tally import Tally, explain
+from s3dalc.learning.voting.voters import ALIGNED
 
-FEWEST_ROWS, FEWEST_ROWS_PER_CLASS = 30, 3
 SHARPENING = 4
 FEW_DEPARTURES = 0.05
 BALANCE = 0.5  # a class is drawn in proportion to its size to the power 1 − BALANCE
@@ -33,10 +29,12 @@ BALANCE = 0.5  # a class is drawn in proportion to its size to the power 1 − B
 class S3dalcPlus(Thresholded):
     title = "S³DA-LC+"
     taught: Tensor  # the vote's probabilities, [N, C]
+    known: Tensor  # false for likely strangers, which are not learned, [N]
 
     def __init__(self, model: Model, task: Task, settings: Thresholded.Settings) -> None:
         super().__init__(model, task, settings)
         self.register_buffer("taught", torch.zeros(len(task.target), task.classes).half())
+        self.register_buffer("known", torch.ones(len(task.target), dtype=torch.bool))
         for name, tensor in Tally.empty(len(task.sources))._asdict().items():
             self.register_buffer(name, tensor)
 
@@ -47,7 +45,7 @@ class S3dalcPlus(Thresholded):
     @staticmethod
     def memory_needed(rows: int, classes: int) -> int:
         """`taught`, and the voters' tables over one part of the target or over the sources."""
-        voting = max(72 * (rows // count_parts(rows, classes)), 8 * POOL_ROWS_PER_CLASS * classes)
+        voting = max(72 * min(rows, survey.part_rows(classes)), 8 * POOL_ROWS_PER_CLASS * classes)
         return classes * (2 * rows + voting)
 
     @staticmethod
@@ -63,19 +61,33 @@ class S3dalcPlus(Thresholded):
         return {"thresholds": self.thresholds, **self.tally._asdict()}
 
     def teach(self, target: View) -> None:
-        if len(self.taught) < max(FEWEST_ROWS, FEWEST_ROWS_PER_CLASS * self.task.classes):
+        if not survey.can_vote(self.task):
             # Every row keeps its label. A few selected ones would pull the rest into their class.
             self.taught.copy_((SHARPENING * target.probabilities().log()).softmax(1))
             self.pseudo_labels = self.taught.argmax(1)
+            if self.answers is not None:
+                self.pseudo_labels[self.answers != UNLABELLED] = -1
             return
-        tally = hold_vote(target, self.task, self.taught)
-        for ours, counted in zip(self.tally, tally, strict=True):
-            ours.copy_(counted)
-        distributed.copy_from_first([self.taught, *self.tally])
+        self.hold_vote(target)
+        distributed.copy_from_first([self.taught, self.known, *self.tally])
         confidence, labels = self.taught.max(1)
         # Out of the vote's own share, or no row on which it corrects the warm-up would be selected.
         confidence = confidence.float() / (1 - self.tally.warmup_say).clamp(min=1e-6)
         self.select(confidence.clamp(max=1), labels, alpha=self.prior.new_zeros(()))
+        self.pseudo_labels[~self.known] = -1
+
+    def hold_vote(self, warmup: View) -> None:
+        held = Survey.of(self.model, self.task)
+        self.tally.players[[rehearsal.player for rehearsal in held.rehearsals]] = 1
+        for poll in held.polls():
+            unadapted = warmup.keep(poll.rows).probabilities().cpu()
+            p, stranger = poll.corrected(poll.vote.lerp(unadapted, poll.weighing.warmup_say))
+            self.taught[poll.rows], self.known[poll.rows] = (
+                p.to(self.taught),
+                (stranger <= LIKELY).to(self.known),
+            )
+            for total, counted in zip(self.tally[:3], poll.weighing, strict=False):
+                total.add_(counted.to(total) / held.parts)
 
     def standardise_as_the_target(self) -> None:
         """On the sources' scale, a domain that has moved far is squeezed into a corner."""
@@ -87,8 +99,8 @@ class S3dalcPlus(Thresholded):
     def end_round(self, target: View, is_last: bool) -> Round:
         is_first, record = not self.taught[0].any(), self.refresh(target)
         can_widen = type(self.model) is Model and self.model.shape.neck == "simple"
-        if is_last and can_widen and self.falls_short(target):
-            widen(self.model, self.task.target, self.taught)
+        if is_last and can_widen and self.known.sum() > 1 and self.falls_short(target):
+            widen(self.model, self.task.target.keep(self.known.cpu()), self.taught[self.known])
             target = View.of(self.model, self.task.target)
         record = self.completed(record, target, is_last)
         if is_first and self.tally.leader in ALIGNED:  # only now, as that record is the warm-up's
@@ -97,7 +109,7 @@ class S3dalcPlus(Thresholded):
 
     def falls_short(self, target: View) -> bool:
         """A model that departs from the vote now and then is mostly mending the vote's mistakes."""
-        departures = (target.predict()[1] != self.taught.argmax(1)).float().mean()
+        departures = (target.predict()[1] != self.taught.argmax(1))[self.known].float().mean()
         mistakes = (1 - self.tally.votes @ self.tally.rehearsed).clamp(min=FEW_DEPARTURES)
         return self.tally.leader == "neighbours" or bool(departures > mistakes)
 

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from s3dalc.learning.equations import predicted_distribution
-from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
-from s3dalc.learning.methods.s3dalc_plus.voters import UNMOVED, Voters
+from s3dalc.learning.voting.pool import Labelled, Pool
+from s3dalc.learning.voting.voters import UNMOVED, Abstainers
 
 MOST_PLAYERS = 4
 ROWS, ROWS_PER_CLASS = 800, 10
+KEPT_ROWS, KEPT_VALUES = 400, 2**18  # of each rehearsal, to calibrate the confidence
 STRICTNESS = 8  # a vote goes as the voter's error rate to the power −STRICTNESS
 LIKENESS = 0.03  # a rehearsal whose signature differs by this much counts 1/e as much
 DISTRUST = 3  # how fast the warm-up loses its say when voters like it rehearse badly
@@ -24,22 +25,25 @@ class Rehearsal(NamedTuple):
     weight: float  # before the real target is seen
     accuracies: Tensor  # [V]
     signature: Tensor
+    opinions: Tensor  # on a few of its rows, [V, n, C]
+    labels: Tensor  # of those
 
 
 class Weighing(NamedTuple):
     votes: Tensor  # each voter's share of the vote, [V]
     accuracies: Tensor  # each voter's, in rehearsals like the target, [V]
     warmup_say: Tensor  # from 0 to 1; the vote has the rest
+    counts: Tensor  # each rehearsal's share in all that
 
-    def outcome(self, opinions: Tensor, warmup: Tensor) -> Tensor:
-        return torch.tensordot(self.votes, opinions, 1).lerp(warmup, self.warmup_say)
+    def vote(self, opinions: Tensor) -> Tensor:
+        return torch.tensordot(self.votes, opinions, 1)
 
 
-def rehearse(pool: Pool, target_rows: int) -> Iterator[Rehearsal]:
+def rehearse(pool: Pool, target_rows: int, kind: type[Abstainers]) -> Iterator[Rehearsal]:
     draws = torch.Generator().manual_seed(0)
     most = min(max(ROWS, ROWS_PER_CLASS * pool.classes), max(target_rows, 100))
     for number, others, (rows, labels) in _casts(pool):
-        voters = Voters(others)
+        voters = kind(others)
         order = torch.randperm(len(labels), generator=draws)
         for weight, kept in _shifts(labels, draws):
             chosen = order[kept[order]][:most]
@@ -47,14 +51,16 @@ def rehearse(pool: Pool, target_rows: int) -> Iterator[Rehearsal]:
                 opinions = voters(rows[chosen])
                 accuracies = (opinions.argmax(2) == labels[chosen]).float().mean(1)
                 weight *= len(chosen) / (len(chosen) + 30)  # few rows say little
-                yield Rehearsal(number, weight, accuracies, signature(opinions))
+                few = min(KEPT_ROWS, KEPT_VALUES // pool.classes)
+                kept_rows = opinions[:, :few].half(), labels[chosen[:few]]
+                yield Rehearsal(number, weight, accuracies, signature(opinions), *kept_rows)
 
 
 def weigh(rehearsals: list[Rehearsal], opinions: Tensor) -> Weighing:
     """A rehearsal counts for more if the voters behaved there as they do on the target."""
     if not rehearsals:
         equal = torch.full([len(opinions)], 1 / len(opinions))
-        return Weighing(equal, torch.zeros(len(opinions)), torch.tensor(UNREHEARSED_SAY))
+        return Weighing(equal, 0 * equal, torch.tensor(UNREHEARSED_SAY), torch.empty(0))
     seen = signature(opinions)
     gaps = torch.stack([(rehearsal.signature - seen).norm() for rehearsal in rehearsals])
     counts = (torch.tensor([r.weight for r in rehearsals]).log() - gaps / LIKENESS).softmax(0)
@@ -62,8 +68,14 @@ def weigh(rehearsals: list[Rehearsal], opinions: Tensor) -> Weighing:
     votes = (-STRICTNESS * (1.01 - accuracies).log()).softmax(0)
     # The vote is in doubt as far as it erred in rehearsal, and no rehearsal was like the target.
     doubt = 1 - votes @ accuracies + gaps.min()
-    standing = accuracies[:UNMOVED].max() / accuracies.max().clamp(min=1e-6)
-    return Weighing(votes, accuracies, (doubt * standing**DISTRUST).clamp(max=1))
+    return Weighing(
+        votes, accuracies, (doubt * standing(accuracies) ** DISTRUST).clamp(max=1), counts
+    )
+
+
+def standing(accuracies: Tensor) -> Tensor:
+    """From 0 to 1: how the voters that take the domains as they are compare with the best."""
+    return (accuracies[:UNMOVED].max() + 1e-9) / (accuracies.max() + 1e-9)
 
 
 def signature(opinions: Tensor) -> Tensor:

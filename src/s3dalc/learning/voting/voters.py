@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from s3dalc.learning.methods.s3dalc_plus.alignment import Alignment
-from s3dalc.learning.methods.s3dalc_plus.clusters import cluster
-from s3dalc.learning.methods.s3dalc_plus.kernel import Kernel, whitened
-from s3dalc.learning.methods.s3dalc_plus.linear import with_own_shares
-from s3dalc.learning.methods.s3dalc_plus.pool import Labelled, Pool
+from s3dalc.learning.voting.alignment import Alignment
+from s3dalc.learning.voting.clusters import cluster
+from s3dalc.learning.voting.kernel import Kernel, whitened
+from s3dalc.learning.voting.linear import with_own_shares
+from s3dalc.learning.voting.pool import Labelled, Pool
 
 # Each name, with the data that it suits.
 VOTERS = {
@@ -21,18 +21,34 @@ UNMOVED = 2  # the first so many take the domains as they are, as the warm-up do
 ALIGNED = list(VOTERS)[UNMOVED:]
 
 
-class Voters:
+class Abstainers:
+    """Where no vote can be held, every voter says what the sources alone would say."""
+
     def __init__(self, pool: Pool) -> None:
-        halves = ([Labelled(x.chunk(2, 1)[n], y) for x, y in pool.sources] for n in (0, 1))
-        self.pool, own = (Pool(half, pool.classes) for half in halves)
-        self.alignment = Alignment(own)
+        self.pool = _half(pool, 0)
+
+    def views(self, described: Tensor) -> list[tuple[Pool, Tensor]]:
+        """The sources and the target, in each way that the voters see them."""
+        return [(self.pool, described.chunk(2, 1)[0])]
+
+    def __call__(self, described: Tensor) -> Tensor:
+        return self.pool.classify(described.chunk(2, 1)[0]).expand(len(VOTERS), -1, -1)
+
+
+class Voters(Abstainers):
+    def __init__(self, pool: Pool) -> None:
+        super().__init__(pool)
+        self.alignment = Alignment(_half(pool, 1))
         self.kernels = [Kernel(source, pool.classes) for source in self.alignment.pool.sources]
+
+    def views(self, described: Tensor) -> list[tuple[Pool, Tensor]]:
+        target, own = described.chunk(2, 1)
+        return [(self.pool, target), (self.alignment.pool, self.alignment.move(own))]
 
     def __call__(self, described: Tensor) -> Tensor:
         """Each voter's probabilities, [V, N, C], in the order of `VOTERS`."""
-        target, own = described.chunk(2, 1)
-        plain, aligned = self.pool.classify(target), self.alignment.pool
-        moved = self.alignment.move(own)
+        (_, target), (aligned, moved) = self.views(described)
+        plain = self.pool.classify(target)
         linear, white = aligned.classify(moved), whitened(moved)
         logits = sum((kernel.logits(white) for kernel in self.kernels), torch.zeros(()))
         opinions = [
@@ -43,3 +59,8 @@ class Voters:
             (logits / len(self.kernels)).softmax(1),
         ]
         return torch.stack(opinions)
+
+
+def _half(pool: Pool, number: int) -> Pool:
+    """In one of the two descriptions."""
+    return Pool([Labelled(x.chunk(2, 1)[number], y) for x, y in pool.sources], pool.classes)

@@ -1,13 +1,12 @@
 """One Gaussian per class, fitted to the target by expectation-maximisation."""
 
-import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from s3dalc.learning.methods.s3dalc_plus.pool import Pool
+from s3dalc.learning.voting.linear import whitening
+from s3dalc.learning.voting.pool import Pool
 
 ROUNDS = 10
-RIDGE = 0.1
 MAX_SHARPNESS = 30.0
 
 
@@ -40,12 +39,6 @@ def cluster(pool: Pool, target: Tensor, first: Tensor, anchor: float, loyalty: f
         # The shares get their say slowly, so that a weak class has time to form.
         q = logits.add_(number / (ROUNDS - 1) * shares.log()).softmax(1)
     return q
-
-
-def whitening(covariance: Tensor) -> Tensor:
-    identity = torch.eye(len(covariance))
-    lower = torch.linalg.cholesky(covariance + (RIDGE * covariance.diag().mean() + 1e-4) * identity)
-    return torch.linalg.solve_triangular(lower, identity, upper=False).T
 
 
 def left_out_cosines(rows: Tensor, means: Tensor, own_part: Tensor) -> Tensor:

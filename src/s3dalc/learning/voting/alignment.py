@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from s3dalc.learning.methods.s3dalc_plus.pool import TRUSTED_ROWS, Labelled, Pool
+from s3dalc.learning.voting.pool import TRUSTED_ROWS, Labelled, Pool
 
-ROUNDS = 4
+ROUNDS = 3
 
 
 class Alignment:
@@ -21,10 +21,9 @@ class Alignment:
         """Put the target's mean where the sources' would be if they had its class shares."""
         centred = (target - target.mean(0)) * self._scale(target.var(0, correction=0))
         class_means = self.pool.means[0]
-        shares = torch.full([self.pool.classes], 1 / self.pool.classes)
+        moved = centred + class_means.mean(0)
         for _ in range(ROUNDS):
-            moved = centred + shares @ class_means
-            shares = self.pool.classify(moved).mean(0)
+            moved = centred + self.pool.classify(moved).mean(0) @ class_means
         return moved
 
     def _scale(self, variance: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ the domain to have moved.
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from s3dalc.learning.scaling import KNEE, SLACK, Standardise
 
@@ -15,35 +15,65 @@ WIDTH = 256
 class Description:
     def __init__(self, samples: list[Tensor], same_units: bool) -> None:
         """`samples` holds some rows of each domain."""
-        sample = torch.cat(samples)
-        typical = sample.abs().where(sample != 0, torch.nan).nanmedian(0).values.nan_to_num(1)
-        self.typical = typical.mean() if same_units else typical
-        self.together = _standardiser(sample := self.tamed(sample), same_units)
-        self.first = Components(self.together(sample))
+        width = samples[0].shape[1]
+        self.together = Together(width, min(width, WIDTH))
+        self.together.measure(torch.cat(samples), same_units)
         # A backbone's features have no gain of their own in each column, so the first serves twice.
         self.own = [] if same_units else [_standardiser(part, False) for part in samples]
         if self.own:
+            self.second = Components(width, min(width, WIDTH))
             parts = zip(self.own, samples, strict=True)
-            self.second = Components(torch.cat([own(part) for own, part in parts]))
+            self.second.measure(torch.cat([own(part) for own, part in parts]))
 
     def __call__(self, rows: Tensor, domain: int) -> Tensor:
-        first = self.first(self.together(self.tamed(rows)))
+        first = self.together(rows)
         return torch.cat([first, self.second(self.own[domain](rows)) if self.own else first], 1)
+
+
+class Together(nn.Module):
+    """The first description, which needs to know nothing of a row's domain."""
+
+    typical: Tensor
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.register_buffer("typical", torch.ones(width))
+        self.standardise, self.components = (
+            Standardise(width, KNEE, SLACK),
+            Components(width, count),
+        )
+
+    def measure(self, sample: Tensor, same_units: bool) -> None:
+        typical = sample.abs().where(sample != 0, torch.nan).nanmedian(0).values.nan_to_num(1)
+        self.typical.copy_(typical.mean() if same_units else typical)
+        self.standardise.measure(sample := self.tamed(sample), same_units)
+        self.components.measure(self.standardise(sample))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.components(self.standardise(self.tamed(rows)))
 
     def tamed(self, rows: Tensor) -> Tensor:
         """Like a logarithm for large values, so that a change of gain matters less."""
         return (rows / self.typical).clamp(-1e30, 1e30).asinh()
 
 
-class Components:
+class Components(nn.Module):
     """They have a mean square of 1."""
 
-    def __init__(self, sample: Tensor) -> None:
+    centre: Tensor
+    basis: Tensor
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("basis", torch.zeros(width, count))
+
+    def measure(self, sample: Tensor) -> None:
         self.centre = sample.mean(0)
         basis = _main_components(centred := sample - self.centre)
         self.basis = basis / (centred @ basis).square().mean().sqrt().clamp(min=1e-6)
 
-    def __call__(self, rows: Tensor) -> Tensor:
+    def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.centre) @ self.basis
 
 

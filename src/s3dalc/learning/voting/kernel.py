@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from s3dalc.data.rows import evenly_spaced
-from s3dalc.learning.methods.s3dalc_plus.pool import TRUSTED_ROWS, Labelled
+from s3dalc.learning.voting.pool import TRUSTED_ROWS, Labelled
 
 MOST_ROWS = 1000  # of a source; the fit takes their cube
 NARROWNESS = 3.0

@@ -1,4 +1,4 @@
-"""Logistic regression, and its correction for other class shares."""
+"""Logistic regression, its correction for other class shares, and whitening."""
 
 import torch
 from torch import Tensor
@@ -7,6 +7,7 @@ from torch.nn.functional import normalize
 PENALTY = 0.02 / 256  # times the width
 STEPS = 40
 SHARE_ROUNDS = 10
+RIDGE = 0.1
 
 
 def fit_logistic(
@@ -31,6 +32,12 @@ def fit_logistic(
         matrix, ahead = moved, moved + run / (run + 3) * (moved - matrix)
         run, lowest = run + 1, min(lowest, float(loss))
     return matrix[:-1], matrix[-1] - centre @ matrix[:-1]
+
+
+def whitening(covariance: Tensor) -> Tensor:
+    identity = torch.eye(len(covariance))
+    lower = torch.linalg.cholesky(covariance + (RIDGE * covariance.diag().mean() + 1e-4) * identity)
+    return torch.linalg.solve_triangular(lower, identity, upper=False).T
 
 
 def with_own_shares(p: Tensor) -> Tensor:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from s3dalc.learning.methods.s3dalc_plus.linear import fit_logistic
+from s3dalc.learning.voting.linear import fit_logistic, whitening
 
 TRUSTED_ROWS = 3  # a class with this many rows in a source counts half as much as a full one
+MOST_CLASSES = 2000  # a logistic regression, and so a vote, takes their square
 
 
 class Labelled(NamedTuple):
@@ -35,7 +36,12 @@ class Pool:
 
     @cached_property
     def logistic(self) -> tuple[Tensor, Tensor]:
-        return fit_logistic(*self.joined, self.weights, self.classes)
+        """With too many classes, a Gaussian for each stands in."""
+        if self.classes <= MOST_CLASSES:
+            return fit_logistic(*self.joined, self.weights, self.classes)
+        whiten = whitening(self.covariance)
+        means = (self.means[0] + self.means[1].mean(0)) @ whiten
+        return whiten @ means.T, -means.square().sum(1) / 2
 
     def classify(self, rows: Tensor) -> Tensor:
         matrix, bias = self.logistic
@@ -56,6 +62,10 @@ class Pool:
             class_means = (trust * (cells - offsets[:, None])).sum(0) / trust.sum(0)
             offsets = (trust * (cells - class_means)).sum(1) / trust.sum(1)
         return class_means, offsets
+
+    @cached_property
+    def centre(self) -> Tensor:
+        return self.means[0].mean(0) + self.means[1].mean(0)
 
     @cached_property
     def covariance(self) -> Tensor:

@@ -1,0 +1,109 @@
+"""From one item and a model's logits to the chance that the model's label is right.
+
+It is part of the saved model, so `fit`, `predict` and an export all give the same confidence.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from s3dalc.learning.model import Model
+from s3dalc.learning.voting.description import Together
+
+FLOOR = 0.01  # smaller probabilities are too rough to compare
+LIFT = 2.0  # a further column, so that a narrow row keeps its length when it is normalised
+STEEPNESS = 10.0
+
+
+class Chances(NamedTuple):
+    classes: Tensor  # [N, C], that each is right. The largest is that of the model's label
+    stranger: Tensor  # [N, 1], that none is
+    unusual: Tensor  # [N, 1]: 1 if the row lies further out than nearly all of the fitted target
+
+    def probabilities(self) -> Tensor:
+        """They add up to 1: the other classes share what is left, but none passes the label."""
+        top, label = self.classes.max(1, keepdim=True)
+        top = top.clamp(min=1.002 / self.classes.shape[1])  # or the others could not all stay below
+        room = (0.999 * top - self.classes).clamp(min=0).scatter(1, label, 0.0)
+        p = self.classes.scatter(1, label, top)
+        return p + normalize(room, p=1) * (1 - p.sum(1, keepdim=True)).clamp(min=0)
+
+
+class Judge(nn.Module):
+    """The fitted target is summed up in M regions, each with what was found out about its rows."""
+
+    matrix: Tensor  # [d + 1, C]: logistic regression on the sources alone, with its bias
+    class_centres: Tensor  # of the sources
+    centres: Tensor  # of the regions, [M, d + 1]
+    votes: Tensor  # each region's mean vote, [M, C]
+    reach: Tensor  # squared distances to a region: the usual one, an unusual one, and a far one
+    weights: Tensor  # from the cues to the log-odds of being right, and of being a stranger
+
+    def __init__(self, describe: Together, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.describe = describe
+        for name in Judge.__annotations__:
+            self.register_buffer(name, tensors[name])
+
+    @staticmethod
+    def load(tensors: Mapping[str, Tensor]) -> "Judge":
+        judge = Judge(Together(*tensors["describe.components.basis"].shape), tensors)
+        judge.load_state_dict(tensors)
+        return judge
+
+    def cues(self, described: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """[N, 3 + M + 1], and the squared distance to the nearest region."""
+        distances = squared_distances(on_sphere(described), self.centres)
+        regions, label = membership(distances, self.reach[0]), logits.argmax(1, keepdim=True)
+        unadapted = (pad(described, (0, 1), value=1.0) @ self.matrix).softmax(1)
+        own = logits.topk(2).values
+        margins = [(own[:, :1] - own[:, 1:]).asinh()]
+        margins += [margin(p, label) for p in (unadapted, regions @ self.votes)]
+        return pad(torch.cat([*margins, regions], 1), (0, 1), value=1.0), distances.amin(1, True)
+
+    def forward(self, features: Tensor, logits: Tensor) -> Chances:
+        described = self.describe(features)
+        cues, distance = self.cues(described, logits)
+        right, stranger = (cues @ self.weights).clamp(-9, 9).sigmoid().split(1, 1)
+        # A new item may be of a kind that the fitted target did not hold.
+        to_a_class = squared_distances(on_sphere(described), self.class_centres).amin(1, True)
+        beyond = STEEPNESS * (distance.minimum(to_a_class) - self.reach[2]) / self.spread()
+        known = (1 - stranger) * (-beyond).clamp(min=-9).sigmoid()
+        is_label = torch.arange(logits.shape[1], device=logits.device) == logits.argmax(1, True)
+        others = (1 - right) * logits.masked_fill(is_label, -torch.inf).softmax(1)
+        classes = known * torch.where(is_label, right, others.minimum(0.999 * right))
+        return Chances(classes, 1 - known, (distance > self.reach[1]).float())
+
+    def spread(self) -> Tensor:
+        return self.reach[2] - self.reach[0]
+
+
+def chances_of(model: Model, judge: Judge | None, inputs: Tensor) -> Chances:
+    """With no judge, the model's own probabilities stand."""
+    features = model.backbone_output(inputs)
+    logits = model.logits(model.embed(features))
+    if judge is None:
+        return Chances(logits.softmax(1), *[torch.zeros_like(logits[:, :1])] * 2)
+    return judge(features, logits)
+
+
+def margin(p: Tensor, label: Tensor) -> Tensor:
+    """The log-odds of `label`, [N, 1], against the likeliest other class."""
+    rival = p.scatter(1, label, 0.0).amax(1, keepdim=True)
+    return ((p.gather(1, label) + FLOOR) / (rival + FLOOR)).log()
+
+
+def on_sphere(described: Tensor) -> Tensor:
+    return normalize(pad(described, (0, 1), value=LIFT))
+
+
+def squared_distances(rows: Tensor, centres: Tensor) -> Tensor:
+    """All have length 1."""
+    return 2 - 2 * rows @ centres.T
+
+
+def membership(distances: Tensor, usual: Tensor) -> Tensor:
+    return (-8 * distances / usual).softmax(1)

@@ -1,0 +1,131 @@
+"""Rehearse on the sources, and let the voters label the target, a part at a time.
+
+It runs on the CPU, since not every device has its operations.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from s3dalc.data.classes import UNLABELLED
+from s3dalc.data.rows import Rows
+from s3dalc.learning.model import Model
+from s3dalc.learning.task import Source, Task
+from s3dalc.learning.voting.description import Description
+from s3dalc.learning.voting.neighbours import nearest, spread_answers
+from s3dalc.learning.voting.pool import MOST_CLASSES, Labelled, Pool
+from s3dalc.learning.voting.rehearsal import Weighing, rehearse, standing, weigh
+from s3dalc.learning.voting.strangers import chance_of_strangers
+from s3dalc.learning.voting.voters import Abstainers, Voters
+
+FEWEST_ROWS, FEWEST_ROWS_PER_CLASS = 30, 3
+PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 40
+POOL_ROWS, POOL_ROWS_PER_CLASS = 12_000, 40
+MOST_VALUES = 2**23  # rows times classes at a time, where no vote is held
+ROWS_TO_DESCRIBE, ROWS_TO_SCALE = 4000, 200  # of all domains together, and at least of each
+
+
+class Poll(NamedTuple):
+    """What the voters make of one part of the target."""
+
+    rows: slice
+    described: Tensor  # [n, d], by the first description
+    weighing: Weighing
+    vote: Tensor  # [n, C], if the row is of a known class
+    stranger: Tensor  # [n], the chance that it is not
+    told: Tensor | None  # [n, C + 1], how far the user's answers reach; the last is `unknown`
+
+    def corrected(self, p: Tensor) -> tuple[Tensor, Tensor]:
+        """`p` and `stranger`, once the user's answers have had their say."""
+        if self.told is None:
+            return p, self.stranger
+        untold = (1 - self.told.sum(1)).clamp(min=1e-6)
+        known = self.told[:, :-1] + (untold * (1 - self.stranger + 1e-6))[:, None] * p
+        return known / known.sum(1, keepdim=True), self.told[:, -1] + untold * self.stranger
+
+
+class Survey:
+    def __init__(self, model: Model, task: Task) -> None:
+        self.model, self.target, self.answers = model, task.target, task.answers
+        self.classes, self.is_held = task.classes, can_vote(task)
+        samples = [_sample_classes(source, task) for source in task.sources]
+        domains = [*(sample.rows for sample in samples), task.target]
+        each = max(math.ceil(ROWS_TO_DESCRIBE / len(domains)), ROWS_TO_SCALE)
+        seen = [model.map_rows(model.backbone_output, rows.sample(each)).cpu() for rows in domains]
+        self.description = Description(seen, task.same_units)
+        sources = [Labelled(self._describe(s.rows, k), s.labels) for k, s in enumerate(samples)]
+        # Classes that only the user's answers name come last, and the voters do not know them.
+        pool = Pool(sources, 1 + max(int(source.labels.max()) for source in sources))
+        kind = Voters if self.is_held else Abstainers
+        most = part_rows(task.classes) if self.is_held else MOST_VALUES // task.classes
+        self.parts = math.ceil(len(task.target) / most)
+        self.rehearsals = list(rehearse(pool, min(len(task.target), most), kind))
+        self.voters = kind(pool)
+
+    @staticmethod
+    def of(model: Model, task: Task) -> "Survey":
+        """With a frozen backbone it is the same for every model, and so is made only once."""
+        if len(model.top):
+            return Survey(model, task)
+        if "survey" not in task.shared:
+            task.shared["survey"] = Survey(model, task)
+        return task.shared["survey"]
+
+    @cached_property
+    def first(self) -> Poll:
+        return self._poll(slice(0, None, self.parts))
+
+    def polls(self) -> Iterator[Poll]:
+        """The parts are interleaved, so that each is like the whole and memory stays flat."""
+        yield self.first
+        yield from (self._poll(slice(start, None, self.parts)) for start in range(1, self.parts))
+
+    def _poll(self, rows: slice) -> Poll:
+        places = torch.arange(len(self.target))
+        kept, count = places[rows], len(places[rows])
+        if self.answers is not None:  # every part hears some answers, wherever they lie
+            others = places[(self.answers != UNLABELLED) & ~torch.isin(places, kept)]
+            kept = torch.cat([kept, others[:: len(others) // count + 1]])
+        described = self._describe(self.target.keep(kept), -1)
+        opinions = self.voters(described)
+        weighing = weigh(self.rehearsals, opinions)
+        vote, views = weighing.vote(opinions), self.voters.views(described)
+        near = nearest(views[-1][1], self.classes)
+        stranger = chance_of_strangers(views, vote.argmax(1), near, standing(weighing.accuracies))
+        vote, told = torch.nn.functional.pad(vote, (0, self.classes - vote.shape[1])), None
+        if self.answers is not None:
+            doubt = 1 - (1 - stranger) * vote.amax(1)
+            is_new = torch.arange(self.classes) >= self.voters.pool.classes
+            told = spread_answers(self.answers[kept], near, doubt, is_new)[:count]
+        first = views[0][1][:count].clone()
+        return Poll(rows, first, weighing, vote[:count], stranger[:count], told)
+
+    def _describe(self, rows: Rows, domain: int) -> Tensor:
+        def compute(inputs: Tensor) -> Tensor:
+            features = self.model.backbone_output(inputs).cpu()
+            return self.description(features, domain).to(inputs.device)
+
+        return self.model.map_rows(compute, rows).cpu()
+
+
+def can_vote(task: Task) -> bool:
+    fewest = max(FEWEST_ROWS, FEWEST_ROWS_PER_CLASS * task.classes)
+    return len(task.target) >= fewest and task.classes <= MOST_CLASSES
+
+
+def part_rows(classes: int) -> int:
+    return max(PART_ROWS, PART_ROWS_PER_CLASS * classes)
+
+
+def _sample_classes(source: Source, task: Task) -> Source:
+    """No class gets more than an equal part of the pool. The rows come class by class."""
+    most = math.ceil(max(POOL_ROWS / task.classes, POOL_ROWS_PER_CLASS) / len(task.sources))
+    shuffled = torch.randperm(len(source.labels), generator=torch.Generator().manual_seed(0))
+    by_class = shuffled[source.labels[shuffled].argsort(stable=True)]
+    parts = by_class.split(source.labels.bincount().tolist())
+    kept = torch.cat([part[:most] for part in parts])
+    return Source(source.rows.keep(kept), source.labels[kept])
