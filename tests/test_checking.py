@@ -64,6 +64,11 @@ def test_corrections_are_kept_from_run_to_run_and_never_scored(tmp_path, capsys)
     assert S3DALC.load(second).score(*data[2]) == pytest.approx(np.mean(hits))
     assert "every answer is a correction" in cli("score", second, fixed)
     assert "also an input" in cli(*fit, "--corrections", second / "review.csv", "--overwrite")
+    more = answer(second / "review.csv", {asked[20]: "0"}, fixed)
+    assert cli(*fit, "--corrections", more, "--overwrite") == ""
+    assert json.loads((second / "metrics.json").read_text())["corrections"] == told | {
+        asked[20]: "0"
+    }
 
 
 @pytest.mark.parametrize("method", ["s3dalc_plus", "s3dalc"])

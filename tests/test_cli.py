@@ -93,8 +93,11 @@ def test_nothing_is_overwritten_unasked(tmp_path, domains, quick):
     listed = run / "predictions.csv"
     assert "also an input" in cli("predict", run, listed, "--out", listed)
     assert {file: file.read_bytes() for file in run.iterdir()} == before
+    inodes = {file: file.stat().st_ino for file in before}  # some files are the same for any seed
     assert cli(*fit_arguments(domains, run, quick | {"seed": 1}), "--overwrite") == ""
-    assert [file.name for file in before if file.read_bytes() == before[file]] == ["mine.txt"]
+    assert [file.name for file in before if file.stat().st_ino == inodes[file]] == ["mine.txt"]
+    assert (run / "mine.txt").read_text() == "keep"
+    assert (run / "model.safetensors").read_bytes() != before[run / "model.safetensors"]
 
 
 def test_a_model_says_which_weights_it_needs(tmp_path, domains, quick, weights):

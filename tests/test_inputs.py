@@ -127,7 +127,7 @@ def test_a_flat_target_gets_the_same_labels_and_no_accuracy(domains, fit):
     shutil.rmtree(domains / "t")
     labels, metrics = fit(domains, target="flat")
     assert labels == expected
-    assert not [name for name in metrics if "accuracy" in name]
+    assert not [name for name in metrics if "accuracy" in name and "estimated" not in name]
     assert [d.labelled for d in pipeline_contents(domains).domains] == [True, True, False]
 
 

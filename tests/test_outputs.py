@@ -254,7 +254,7 @@ def test_control_characters_split_no_row_and_reach_no_terminal(tmp_path, run, do
 @given(st.lists(st.text('a,;"\r\n\t=\x85 ', min_size=1), min_size=1, max_size=4))
 def test_any_name_is_one_row(tmp_path_factory, names):
     file = tmp_path_factory.getbasetemp() / "names.csv"
-    sheets.write_predictions(file, names, ["c"], np.zeros(len(names), int), np.ones(len(names)))
+    sheets.write_items(file, names, {"label": ["c"] * len(names), "confidence": [1.0] * len(names)})
     assert [row["path"].removeprefix("./") for row in read_csv(file)] == names
     assert sheets.holds_predictions(file)
 

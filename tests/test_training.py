@@ -32,6 +32,13 @@ from s3dalc.learning.optimiser import Adam
 LOSSES = json.loads((ROOT / "tests/reference/losses.json").read_text())
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """Beside another test, the threads of a tiny network would mostly wait for each other."""
+    monkeypatch.setattr("s3dalc.core.hardware.THREADS_AT_START", 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
 def test_our_adam_is_torchs():
     ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 1, 9)) for _ in range(2))
     optimisers = (

@@ -58,10 +58,10 @@ def holds_predictions(path: Path) -> bool:
 
 
 def holds_questions(path: Path) -> bool:
-    """A review or a sample, in which nobody has written an answer."""
+    """A review or a sample, with no answers but the corrections that its run was given."""
 
     def fits(header: list[str], row: list[str]) -> bool:
-        return len(row) == len(header) and not row[1]
+        return len(row) == len(header) and (not row[1] or row[2:4] == [row[1], "1.0000"])
 
     return _holds(path, lambda header: header[1:2] == [ANSWER], fits)
 

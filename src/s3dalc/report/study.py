@@ -111,8 +111,8 @@ def _main_results(outcomes: Outcomes) -> Iterator[Section]:
         )
     yield Section(
         "Confidence",
-        "Accuracy on the rows that the model is surest of, and expected calibration error over 15 "
-        "bins. In %, averaged over targets.",
+        "Accuracy as estimated, on all rows, and on those of highest confidence; and expected "
+        "calibration error over 15 bins. In %, averaged over targets.",
         [tables.confidence(outcomes)],
     )
 

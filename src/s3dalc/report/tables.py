@@ -129,6 +129,7 @@ def harm(outcomes: Outcomes) -> Table:
 
 def confidence(outcomes: Outcomes) -> Table:
     columns = {
+        "estimated_accuracy": "Estimated without labels",
         "accuracy": "All",
         "accuracy_most_confident_four_fifths": "Most confident four fifths",
         "accuracy_most_confident_half": "Most confident half",

@@ -34,7 +34,7 @@ def advise(metrics: dict[str, Any]) -> Advice:
     if metrics["estimated_accuracy"] < POOR:
         step = f"Add a source that is more like the target. Or {CORRECT}"
         return Advice("Do not rely on these labels yet.", step)
-    if metrics["likely_strangers"]:
+    if metrics["likely_strangers"] >= FEWEST_TO_WARN:
         step = f"Look at the likely strangers below. To name or clear them, {CORRECT}"
         return Advice("Some items seem to be of no known class.", step)
     if low >= GOOD and not metrics["estimate_doubts"]:
@@ -46,8 +46,10 @@ def advise(metrics: dict[str, Any]) -> Advice:
 
 def describe_estimate(metrics: dict[str, Any]) -> str:
     low, high = metrics["estimated_accuracy_range"]
+    estimate = metrics["estimated_accuracy"]
+    share = "Over 99%" if estimate > 99 else f"About {estimate:.0f}%"
     return (
-        f"About {metrics['estimated_accuracy']:.0f}% of the labels should be right, probably "
+        f"{share} of the labels should be right, probably "
         f"between {math.floor(low)} and {math.ceil(high)}%."
     )
 

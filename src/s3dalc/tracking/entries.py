@@ -100,7 +100,7 @@ def _points(record: Record) -> Iterator[Point]:
 
 def _means(records: Sequence[Record], seeds: int) -> Iterator[tuple[str, float]]:
     """The records go target by target. Those with no labels are left out."""
-    if scored := [record for record in records if record["scores"]]:
+    if scored := [record for record in records if "accuracy" in record["scores"]]:
         for name in scored[0]["scores"]:
             yield f"mean_{name}", float(np.mean([record["scores"][name] for record in scored]))
         accuracy = np.reshape([record["scores"]["accuracy"] for record in scored], (-1, seeds))

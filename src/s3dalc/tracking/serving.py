@@ -1,7 +1,7 @@
 """Log a saved model to MLflow, so that it can be registered and served."""
 
 import os
-from importlib.metadata import version
+from importlib.metadata import requires
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.pyfunc import PythonModel
 from mlflow.types import ColSpec, Schema, TensorSpec
 
+from s3dalc.core.code import PACKAGE
 from s3dalc.core.hardware import pick_hardware, torch_defaults
 from s3dalc.data.memory import read_images
 from s3dalc.data.reading import read_domain
@@ -46,6 +47,7 @@ class Served(PythonModel):
 @torch_defaults()
 def log_model(folder: str | os.PathLike[str], name: str, backbone: str | None = None) -> Any:
     """Register a saved model under `name`, with its backbone's weights. Returns MLflow's record."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     classifier = load_classifier(Path(folder).expanduser(), pick_hardware("cpu"), backbone)
     files = [] if classifier.settings["trainable"] == "all" else classifier.backbone.files()
     weights = {"backbone": str(files[0])} if files else {}
@@ -58,7 +60,8 @@ def log_model(folder: str | os.PathLike[str], name: str, backbone: str | None = 
             artifacts={"model": str(model), **weights},
             signature=_signature(classifier),
             registered_model_name=name,
-            pip_requirements=[f"s3dalc=={version('s3dalc')}"],
+            code_paths=[str(PACKAGE)],
+            pip_requirements=[need for need in requires("s3dalc") or [] if "extra ==" not in need],
         )
 
 

@@ -95,7 +95,9 @@ class Survey:
         weighing = weigh(self.rehearsals, opinions)
         vote, views = weighing.vote(opinions), self.voters.views(described)
         near = nearest(views[-1][1], self.classes)
-        stranger = chance_of_strangers(views, vote.argmax(1), near, standing(weighing.accuracies))
+        # With too few rows for a vote, the cues are as rough as where domains move far.
+        steady = standing(weighing.accuracies) * self.is_held
+        stranger = chance_of_strangers(views, vote.argmax(1), near, steady)
         vote, told = torch.nn.functional.pad(vote, (0, self.classes - vote.shape[1])), None
         if self.answers is not None:
             doubt = 1 - (1 - stranger) * vote.amax(1)

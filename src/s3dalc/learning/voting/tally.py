@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from s3dalc.core.errors import listed
+from s3dalc.learning.voting.rehearsal import Rehearsal, Weighing
 from s3dalc.learning.voting.voters import VOTERS
 
 
@@ -21,6 +22,11 @@ class Tally(NamedTuple):
     @staticmethod
     def empty(sources: int) -> "Tally":
         return Tally(*(torch.zeros(n) for n in ([len(VOTERS)], [len(VOTERS)], [], [sources])))
+
+    def add(self, weighing: Weighing, rehearsals: list[Rehearsal], share: float) -> None:
+        self.players[[rehearsal.player for rehearsal in rehearsals]] = 1
+        for total, counted in zip(self[:3], weighing, strict=False):
+            total.add_(share * counted.to(total))
 
     @property
     def leader(self) -> str:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from s3dalc.core import distributed
-from s3dalc.data.classes import UNLABELLED
 from s3dalc.learning.method import Embedded, Round
 from s3dalc.learning.methods.s3dalc import Thresholded
 from s3dalc.learning.methods.s3dalc_plus.widening import widen
@@ -15,9 +14,14 @@ from s3dalc.learning.model import Model
 from s3dalc.learning.scaling import Standardise
 from s3dalc.learning.task import Task
 from s3dalc.learning.view import View
-from s3dalc.learning.voting import survey
 from s3dalc.learning.voting.strangers import LIKELY
-from s3dalc.learning.voting.survey import POOL_ROWS_PER_CLASS, ROWS_TO_DESCRIBE, Survey
+from s3dalc.learning.voting.survey import (
+    POOL_ROWS_PER_CLASS,
+    ROWS_TO_DESCRIBE,
+    Survey,
+    can_vote,
+    part_rows,
+)
 from s3dalc.learning.voting.tally import Tally, explain
 from s3dalc.learning.voting.voters import ALIGNED
 
@@ -45,7 +49,7 @@ class S3dalcPlus(Thresholded):
     @staticmethod
     def memory_needed(rows: int, classes: int) -> int:
         """`taught`, and the voters' tables over one part of the target or over the sources."""
-        voting = max(72 * min(rows, survey.part_rows(classes)), 8 * POOL_ROWS_PER_CLASS * classes)
+        voting = max(72 * min(rows, part_rows(classes)), 8 * POOL_ROWS_PER_CLASS * classes)
         return classes * (2 * rows + voting)
 
     @staticmethod
@@ -61,33 +65,28 @@ class S3dalcPlus(Thresholded):
         return {"thresholds": self.thresholds, **self.tally._asdict()}
 
     def teach(self, target: View) -> None:
-        if not survey.can_vote(self.task):
-            # Every row keeps its label. A few selected ones would pull the rest into their class.
-            self.taught.copy_((SHARPENING * target.probabilities().log()).softmax(1))
-            self.pseudo_labels = self.taught.argmax(1)
-            if self.answers is not None:
-                self.pseudo_labels[self.answers != UNLABELLED] = -1
-            return
         self.hold_vote(target)
         distributed.copy_from_first([self.taught, self.known, *self.tally])
-        confidence, labels = self.taught.max(1)
-        # Out of the vote's own share, or no row on which it corrects the warm-up would be selected.
-        confidence = confidence.float() / (1 - self.tally.warmup_say).clamp(min=1e-6)
-        self.select(confidence.clamp(max=1), labels, alpha=self.prior.new_zeros(()))
+        confidence, self.pseudo_labels = self.taught.max(1)
+        # With no vote, every row keeps its label. A few selected ones would pull in the rest.
+        if can_vote(self.task):
+            # Out of the vote's own share, or no row on which it corrects the warm-up would pass.
+            confidence = confidence.float() / (1 - self.tally.warmup_say).clamp(min=1e-6)
+            self.select(confidence.clamp(max=1), self.pseudo_labels, self.prior.new_zeros(()))
         self.pseudo_labels[~self.known] = -1
 
     def hold_vote(self, warmup: View) -> None:
-        held = Survey.of(self.model, self.task)
-        self.tally.players[[rehearsal.player for rehearsal in held.rehearsals]] = 1
-        for poll in held.polls():
-            unadapted = warmup.keep(poll.rows).probabilities().cpu()
-            p, stranger = poll.corrected(poll.vote.lerp(unadapted, poll.weighing.warmup_say))
-            self.taught[poll.rows], self.known[poll.rows] = (
-                p.to(self.taught),
-                (stranger <= LIKELY).to(self.known),
-            )
-            for total, counted in zip(self.tally[:3], poll.weighing, strict=False):
-                total.add_(counted.to(total) / held.parts)
+        survey = Survey.of(self.model, self.task)
+        for poll in survey.polls():
+            p = warmup.keep(poll.rows).probabilities().cpu()
+            if survey.is_held:
+                p = poll.vote.lerp(p, poll.weighing.warmup_say)
+                self.tally.add(poll.weighing, survey.rehearsals, share=1 / survey.parts)
+            else:
+                p = (SHARPENING * p.log()).softmax(1)
+            p, stranger = poll.corrected(p)
+            self.taught[poll.rows] = p.to(self.taught)
+            self.known[poll.rows] = (stranger <= LIKELY).to(self.known)
 
     def standardise_as_the_target(self) -> None:
         """On the sources' scale, a domain that has moved far is squeezed into a corner."""
