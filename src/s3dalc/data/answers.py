@@ -73,7 +73,7 @@ def _require_usable(new: list[str], given: Domains) -> None:
 
 def _as_domain(given: Any) -> Domain:
     if hasattr(given, "keys") and not hasattr(given, "columns"):
-        items, labels = list(map(str, given.keys())), [given[item] for item in given.keys()]  # noqa: SIM118
+        items, labels = list(map(str, dict(given))), list(dict(given).values())
         return Domain("", "the answers", items, read_labels(labels, len(items), "the answers")[0])
     if not isinstance(given, str | os.PathLike):
         raise InputError("give the answers as a CSV file, or as a dict from items to labels.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from s3dalc.config.settings import Settings
 from s3dalc.core.files import write_json
@@ -73,10 +74,10 @@ def result_of(
         return dict(zip(inputs.classes, rounded(values), strict=True))
 
     def label(rows: Rows, answers: np.ndarray | None = None) -> Labels:
-        table = model.map_rows(
-            lambda x: ranked(chances_of(model, judge, x), 2, settings.reject), rows
-        )
-        return Labels.of(table, answers)
+        def rank(chunk: Tensor) -> Tensor:
+            return ranked(chances_of(model, judge, chunk), 2, settings.reject)
+
+        return Labels.of(model.map_rows(rank, rows), answers)
 
     judge = assessment.judge if assessment else None
     before = rounds[0]["predictions"].numpy()

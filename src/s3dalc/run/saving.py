@@ -84,7 +84,8 @@ def load_classifier(folder: Path, hardware: Hardware, backbone: str | None = Non
         raise _edited(folder, error) from None
     rest = {name: described[name] for name in ("classes", "settings", "label_type", "columns")}
     judge = Judge.load(judged).to(hardware.device) if judged else None
-    return Classifier(model.eval(), loaded, **rest, judge=judge, answers=described["answers"])
+    answers = described.get("answers", {})
+    return Classifier(model.eval(), loaded, **rest, judge=judge, answers=answers)
 
 
 def load_weights(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -131,11 +132,7 @@ def _from_format_1(described: dict[str, Any]) -> dict[str, Any]:
     if backbone:
         places = [backbone["name"]] if names_a_file(backbone["name"]) else []
         backbone = backbone | {"places": places, "first_token_only": True}
-    return (
-        described
-        | {"shape": shape | scaling, "backbone": backbone}
-        | {"columns": None, "answers": {}}
-    )
+    return described | {"shape": shape | scaling, "backbone": backbone, "columns": None}
 
 
 def _require_consistent(
@@ -151,7 +148,7 @@ def _require_consistent(
         and all(value is None or 0 <= value < 1e6 for value in (shape.knee, shape.slack)),
         "classes": _are_names(classes, shape.classes) and len(set(classes)) == shape.classes,
         "columns": columns is None or _are_names(columns, shape.width),
-        "answers": set(described["answers"].values()) <= {*classes, UNKNOWN_NAME},
+        "answers": set(described.get("answers", {}).values()) <= {*classes, UNKNOWN_NAME},
         "backbone": spec is None
         or (
             _are_names([spec.name, spec.architecture, spec.sha256, spec.hub_file], 4)

@@ -46,9 +46,8 @@ def groups_of_strangers(
     groups, rows = np.zeros(len(target), int), np.flatnonzero(stranger > LIKELY)
     if judge and len(rows):
         kept = target.keep(torch.from_numpy(rows))
-        seen = model.map_rows(
-            lambda x: on_sphere(judge.describe(model.backbone_output(x))), kept
-        ).cpu()
+        described = model.map_rows(lambda x: judge.describe(model.backbone_output(x)), kept)
+        seen = on_sphere(described.cpu())
         count = min(MOST_GROUPS, math.ceil(math.sqrt(len(rows)) / 4))
         found = closest(seen, k_means(seen[evenly_spaced(len(rows), ROWS_TO_GROUP)], count)).numpy()
         groups[rows] = 1 + np.argsort(np.argsort(-np.bincount(found), kind="stable"))[found]

@@ -61,12 +61,11 @@ def assess(model: Model, task: Task) -> Assessment:
     right = (cues @ lines[0].lerp(lines[1], rehearsed_say)).sigmoid()
     gaps = [float(((1 - stranger) * ((cues @ line).sigmoid() - right)).mean()) for line in lines]
     known = poll.stranger <= LIKELY
+    labelled = Labelled(poll.described[known], poll.vote[known].argmax(1))
     holds = {
         "contradiction": bool(contradictions),
         "one source": not survey.rehearsals,
-        "far": domains.lies_further(
-            pool, Labelled(poll.described[known], poll.vote[known].argmax(1))
-        ),
+        "far": domains.lies_further(pool, labelled),
         "no vote": not survey.is_held,
         "fine-tuned": bool(len(model.top)),
     }
