@@ -110,6 +110,12 @@ def test_a_kind_that_the_fit_never_saw_is_doubted_later(capsys):
     assert "drifted" in capsys.readouterr().err
 
 
+def test_items_like_a_sources_are_no_strangers_to_a_distant_target():
+    *sources, (x, _) = blobs(shift=1.0, spread=0.8, rows=800)
+    model = S3DALC(reject=True, **SHORT).fit([(rows[::2], y[::2]) for rows, y in sources], x)
+    assert model.score(sources[0][0][1::2], sources[0][1][1::2]) > 0.9
+
+
 def test_a_class_named_unknown_cannot_be_rejected_into():
     *sources, (x, _) = blobs(2)
     named = [(rows, np.array(["cat", "Unknown"])[y]) for rows, y in sources]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from s3dalc.data.rows import evenly_spaced
 from s3dalc.learning.model import Model
 from s3dalc.learning.task import Task
 from s3dalc.learning.trust import calibration, domains, regions
@@ -18,8 +19,9 @@ from s3dalc.learning.voting.strangers import LIKELY
 from s3dalc.learning.voting.survey import Poll, Survey
 
 MISSING_SOURCE = 1.2  # a rehearsal lacks one source, so with few it is gloomier than the real run
+SOURCE_ROWS = 1500
 REGION_PENALTY = 0.03  # in rows
-REACH = 0.65  # of the range, in log-odds, beyond what the two calibrations say
+REACH = 0.5  # of the range, in log-odds, beyond what the two calibrations say
 FURTHER_REACH = 0.2  # if the estimate rests on little
 LEAST_REACH = 0.02  # near 100%, log-odds alone would leave hardly any room
 DOUBTS = {
@@ -82,10 +84,11 @@ def _judge(survey: Survey, poll: Poll, logits: Tensor, right: Tensor) -> Judge:
     kinds = [rows[kept] for kept in (stranger > LIKELY, stranger <= LIKELY) if kept.any()]
     centres, reach = torch.cat(list(map(regions.regions_of, kinds))), regions.reach_of(rows)
     members = membership(squared_distances(rows, centres), reach[0])
-    sources = Labelled(on_sphere(pool.joined.rows), pool.joined.labels)
+    sources = on_sphere(pool.joined.rows[evenly_spaced(len(pool.weights), SOURCE_ROWS)])
     tensors = {
         "matrix": pad(torch.vstack(pool.logistic), (0, logits.shape[1] - pool.classes)),
-        "class_centres": normalize(domains.Classes.of(sources, pool.classes).means),
+        "source_centres": regions.regions_of(sources),
+        "source_reach": regions.reach_of(sources),
         "centres": centres,
         "votes": normalize(members.T @ vote, p=1),
         "reach": reach,

@@ -36,10 +36,11 @@ class Judge(nn.Module):
     """The fitted target is summed up in M regions, each with what was found out about its rows."""
 
     matrix: Tensor  # [d + 1, C]: logistic regression on the sources alone, with its bias
-    class_centres: Tensor  # of the sources
     centres: Tensor  # of the regions, [M, d + 1]
     votes: Tensor  # each region's mean vote, [M, C]
     reach: Tensor  # squared distances to a region: the usual one, an unusual one, and a far one
+    source_centres: Tensor  # the same two for the sources
+    source_reach: Tensor
     weights: Tensor  # from the cues to the log-odds of being right, and of being a stranger
 
     def __init__(self, describe: Together, tensors: Mapping[str, Tensor]) -> None:
@@ -68,17 +69,20 @@ class Judge(nn.Module):
         described = self.describe(features)
         cues, distance = self.cues(described, logits)
         right, stranger = (cues @ self.weights).clamp(-9, 9).sigmoid().split(1, 1)
-        # A new item may be of a kind that the fitted target did not hold.
-        to_a_class = squared_distances(on_sphere(described), self.class_centres).amin(1, True)
-        beyond = STEEPNESS * (distance.minimum(to_a_class) - self.reach[2]) / self.spread()
-        known = (1 - stranger) * (-beyond).clamp(min=-9).sigmoid()
+        # A new item may be of a kind that neither the fitted target nor the sources held.
+        to_sources = squared_distances(on_sphere(described), self.source_centres).amin(1, True)
+        inside = _inside(distance, self.reach[2], self.reach[0])
+        inside = inside.maximum(_inside(to_sources, self.source_reach[1], self.source_reach[0]))
+        known = (1 - stranger) * inside.clamp(min=-9).sigmoid()
         is_label = torch.arange(logits.shape[1], device=logits.device) == logits.argmax(1, True)
         others = (1 - right) * logits.masked_fill(is_label, -torch.inf).softmax(1)
         classes = known * torch.where(is_label, right, others.minimum(0.999 * right))
         return Chances(classes, 1 - known, (distance > self.reach[1]).float())
 
-    def spread(self) -> Tensor:
-        return self.reach[2] - self.reach[0]
+
+def _inside(distance: Tensor, border: Tensor, usual: Tensor) -> Tensor:
+    """In log-odds."""
+    return STEEPNESS * (border - distance) / (border - usual)
 
 
 def chances_of(model: Model, judge: Judge | None, inputs: Tensor) -> Chances:
