@@ -118,9 +118,9 @@ def warm_up(inputs: Inputs, seed: int) -> Model:
     return _training(inputs, seed).warm_up()[0]
 
 
-def adapt(inputs: Inputs, warmed_up: Model, judges: bool = False, **given: Any) -> Result:
+def adapt(inputs: Inputs, warmed_up: Model, judges: bool = False) -> Result:
     """A run, by the path that the command and the pipeline take."""
-    training = replace(_training(inputs, warmed_up.settings.seed, **given), judges=judges)
+    training = replace(_training(inputs, warmed_up.settings.seed), judges=judges)
     return training.adapt(copy.deepcopy(warmed_up))[0]
 
 
@@ -139,9 +139,9 @@ def tasks(domains: list[Labelled]) -> Iterator[tuple[list[Labelled], Labelled]]:
         yield domains[:number] + domains[number + 1 :], target
 
 
-def _training(inputs: Inputs, seed: int, **given: Any) -> Training:
+def _training(inputs: Inputs, seed: int) -> Training:
     sizes = [len(source.rows) for source in inputs.sources], len(inputs.target.rows)
-    chosen = resolve({"checkpoint_seconds": 10**6, "seed": seed, **given})
+    chosen = resolve({"checkpoint_seconds": 10**6, "seed": seed})
     sized = chosen.sized(*sizes, len(inputs.classes), inputs.width)
     return Training(inputs, [Run(sized, "benchmark", "benchmark")])
 
