@@ -13,6 +13,7 @@ from s3dalc.core import retry
 from s3dalc.data.reading import read_domains
 
 os.environ |= {"DVC_NO_ANALYTICS": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(autouse=True)

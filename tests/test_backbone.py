@@ -13,29 +13,18 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.testing import assert_close
 
+from networks import as_timm_computes, randomised
 from s3dalc import S3DALC, InputError
 from s3dalc.backbones import hub
 from s3dalc.backbones.backbone import load_backbone
 from s3dalc.backbones.cut import cut_network
 from s3dalc.backbones.stages import Normalise
 from s3dalc.backbones.weights import identify
-from s3dalc.backbones.winograd import WinogradConv, use_winograd
 from s3dalc.core.hardware import pick_hardware
 from s3dalc.data import rows
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
 from s3dalc.run.export import export_onnx
-
-
-def randomised(name, folder):
-    """Fresh networks have zeroed or identity layers, which would hide a wrong split or fold."""
-    torch.manual_seed(0)
-    net = timm.create_model(name, num_classes=0).eval()
-    for key, tensor in net.state_dict().items():
-        if tensor.ndim == 1:
-            tensor.uniform_(0.5, 1) if key.endswith(("weight", "var")) else tensor.normal_(0, 0.1)
-    save_file(net.state_dict(), folder / f"{name}.safetensors")
-    return net, str(folder / f"{name}.safetensors")
 
 
 @pytest.mark.parametrize(
@@ -178,35 +167,6 @@ def test_a_deeper_network_is_refused_but_a_spare_head_is_not(tmp_path):
     assert cut_network(identify(str(file), 32), "none")[0](torch.zeros(1, 32, 32, 3)).numel() == 512
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.integers(8, 30), st.integers(8, 30), st.integers(2, 5))
-def test_winograd_equals_the_convolution_at_any_size(height, width, images):
-    torch.manual_seed(0)
-    net = nn.Sequential(nn.Conv2d(128, 32, 3, padding=1)).requires_grad_(False)
-    maps = torch.randn(images, height, width, 128).permute(0, 3, 1, 2)
-    expected = net(maps)
-    use_winograd(net)
-    assert isinstance(net[0], WinogradConv)
-    assert_close(net(maps), expected, atol=2e-4, rtol=0)
-
-
-def test_a_network_with_winograd_layers_encodes_and_exports_as_timm_computes(tmp_path, domains):
-    net, file = randomised("resnet18", tmp_path)
-    short = {"image_size": 96, "precision": "fp32", "warmup_steps": 2, "adapt_steps": 2}
-    model = S3DALC(backbone=file, device="cpu", **short).fit([domains / "a"], domains / "t")
-    encoder, pixels = (
-        model.classifier_.backbone.encoder,
-        rows.ImageFiles(model.paths_, [], 96).index_select(0, torch.arange(24)),
-    )
-    assert any(isinstance(layer, WinogradConv) for layer in encoder.frozen.modules())
-    expected = net(Normalise(net.pretrained_cfg)(pixels))
-    assert (encoder.encode(pixels) - expected).norm() < 1e-4 * expected.norm()
-    export_onnx(model.classifier_, tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    (p,) = session.run(None, {"pixels": pixels.numpy()})
-    assert p == pytest.approx(model.predict_proba(domains / "t"), abs=1e-3)
-
-
 def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
     decoded, load = [], rows.load_pixels
     monkeypatch.setattr(rows, "load_pixels", lambda p, *rest: decoded.append(p) or load(p, *rest))
@@ -229,11 +189,6 @@ def test_each_image_is_encoded_once(domains, weights, store, monkeypatch):
     third, count = encode()
     assert count == 24
     assert_close(third, second)
-
-
-def as_timm_computes(net, pixels, statistics):
-    mean, std = (torch.tensor(statistics[key]) for key in ("mean", "std"))
-    return net(((pixels / 255 - mean) / std).permute(0, 3, 1, 2))
 
 
 def test_a_distilled_deit_keeps_both_tokens(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -137,7 +138,8 @@ def predict(
     hardware = pick_hardware(settings.device, settings.precision).announced()
     classifier = load_classifier(run, hardware, given.get("backbone"))
     classifier = classifier.with_settings(given)
-    outputs.refuse_inputs(out, classifier.backbone.files())
+    if out.is_file() and not runfiles.is_predict_output(out):  # finding the weights imports timm
+        outputs.refuse_inputs(out, classifier.backbone.files())
     domain, skipped = classifier.prepare(domain, settings.skip_unreadable)
     labels = classifier.predict(domain, top)
     labels.write(out, domain.paths, classifier.classes, top)
@@ -203,7 +205,7 @@ def export(
     from s3dalc.run.export import export_onnx
     from s3dalc.run.saving import load_classifier
 
-    hardware = pick_hardware("cpu", "fp32").announced()
+    hardware = replace(pick_hardware("cpu", "fp32"), has_openvino=False).announced()
     classifier = load_classifier(run, hardware, given.get("backbone")).with_settings(given)
     outputs.refuse_inputs(out, classifier.backbone.files())
     export_onnx(classifier, out)

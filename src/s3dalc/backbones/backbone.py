@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from s3dalc.backbones.cache import cache_slot, encode_cached
+from s3dalc.backbones.eager import Eager
 from s3dalc.backbones.encoder import Encoder
-from s3dalc.backbones.spec import BackboneSpec
+from s3dalc.backbones.spec import BackboneSpec, names_a_file
 from s3dalc.config.settings import Settings
 from s3dalc.core.errors import InputError
 from s3dalc.core.hardware import Hardware
@@ -70,7 +71,7 @@ class Backbone:
         if self.encoder is None or not len(self.top):
             return True
         needed = sum(map(len, domains)) * self.encoder.blank_row.nbytes / 1e9
-        if needed > cache_gb and len(self.encoder.frozen):
+        if needed > cache_gb and self.encoder.cut:
             raise InputError(
                 f"the activations entering the trained blocks take {needed:.1f} GB, over cache_gb. "
                 f"Set cache_gb={math.ceil(needed)} if memory allows, lower image_size, or set "
@@ -136,9 +137,14 @@ def load_backbone(
 ) -> Backbone:
     if spec is None:
         return Backbone(None)
+    if trainable == "none":
+        encoder = Encoder(spec, hardware)
+        if names_a_file(spec.name) and not isinstance(encoder.encode, Eager):
+            spec.require_weights(Path(spec.name))  # or it would be missed only with another store
+        return Backbone(spec, encoder)
     from s3dalc.backbones.cut import cut_network
 
     frozen, top = cut_network(spec, trainable, pretrained)
     for part in (frozen, top):
         part.to(memory_format=hardware.memory_format)
-    return Backbone(spec, Encoder(frozen, spec.image_size, hardware), top.to(hardware.device))
+    return Backbone(spec, Encoder(spec, hardware, frozen), top.to(hardware.device))

@@ -25,8 +25,8 @@ SHARD_BYTES = 2**28
 def cache_slot(spec: BackboneSpec, encoder: Encoder) -> Path:
     hardware = encoder.hardware
     key = store.key_of(
-        [asdict(spec) | {"name": None}, len(encoder.frozen)],
-        [hardware.device.type, hardware.precision, code_key("backbones")],
+        [asdict(spec) | {"name": None}, encoder.cut, type(encoder.encode).__name__],
+        [hardware.device.type, hardware.precision, encoder.precision, code_key("backbones")],
     )
     return store.slot_for("encoded", key)
 
@@ -65,7 +65,8 @@ def _add_shards(files: ImageFiles, encoder: Encoder, slot: Path, name: str) -> N
     saved, done = 0, 0
     batches: list[Tensor] = []
     due = time.monotonic() + SHARD_SECONDS
-    with tqdm(total=len(files), desc=f"Encoding {name}", unit="image", mininterval=1) as bar:
+    title = f"Encoding {name} in {encoder.precision}"
+    with tqdm(total=len(files), desc=title, unit="image", mininterval=1) as bar:
         for batch in encoder.stream(files):
             batches.append(batch)
             done += len(batch)

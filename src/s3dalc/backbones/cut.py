@@ -15,7 +15,6 @@ from s3dalc.backbones.spec import BackboneSpec
 from s3dalc.backbones.stages import PartlyTrained, blocks_of, stages_of
 from s3dalc.backbones.weights import weights_file
 from s3dalc.core.errors import InputError
-from s3dalc.core.files import file_digest
 from s3dalc.core.process import log_level
 
 
@@ -42,11 +41,8 @@ def cut_network(
 
 
 def _network(spec: BackboneSpec, file: Path | None) -> Any:
-    if file and file_digest(file) != spec.sha256:
-        raise InputError(
-            f"{file} is not the backbone that this model needs: {spec.architecture} with SHA-256 "
-            f"{spec.sha256}. Give that file as the backbone."
-        )
+    if file:
+        spec.require_weights(file)
     config = timm_config(spec.architecture)
     if config is None:
         raise InputError(f"this version of timm has no {spec.architecture}. Upgrade it.")

@@ -2,56 +2,75 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from s3dalc.backbones.winograd import use_winograd
+from s3dalc.backbones.eager import Eager
+from s3dalc.backbones.spec import BackboneSpec
+from s3dalc.core.errors import InputError
 from s3dalc.core.hardware import Hardware, cores, map_ahead, torch_threads
 from s3dalc.core.process import keep_freed_memory
 from s3dalc.data.rows import ImageFiles
 
-# On a CPU, a batch's activations should stay in the cache; a GPU wants to be filled.
-IMAGES_PER_BATCH = {"cpu": 4, "mps": 32, "cuda": 128}  # at 224 pixels
-
 
 class Encoder:
-    """Gives vectors in fp32, activations in fp16, or pixels if nothing is frozen."""
+    """With no `frozen` stages given, it runs the whole network, and builds that only if it must."""
 
-    def __init__(self, frozen: nn.Sequential, side: int, hardware: Hardware) -> None:
-        self.frozen, self.side, self.hardware = frozen.to(hardware.device), side, hardware
-        # The stem stays in fp32: it takes little time, and would double a ResNet's error in bf16.
-        self.stem, self.rest = frozen[:1], frozen[1:]
-        if hardware.precision == "bf16":  # autocast would convert frozen weights for every batch
-            for layer in self.rest.modules():
-                if type(layer) in (nn.Linear, nn.Conv2d):
-                    layer.bfloat16()
-        elif hardware.device.type == "cpu":
-            use_winograd(frozen)
+    def __init__(
+        self, spec: BackboneSpec, hardware: Hardware, frozen: nn.Sequential | None = None
+    ) -> None:
+        self.spec, self.hardware, self._frozen = spec, hardware, frozen
+        self.cut = None if frozen is None else len(frozen)  # the number of frozen stages
+        self._start()
 
-    @torch.no_grad()
-    def encode(self, pixels: Tensor) -> Tensor:
-        if not len(self.frozen):
-            return pixels
-        with self.hardware.without_tf32():
-            maps = self.stem(pixels.to(self.hardware.device))
-            with self.hardware.autocast():
-                encoded = self.rest(maps)
-        return encoded.to(torch.float32 if encoded.ndim == 2 else torch.float16).cpu().contiguous()
+    def _start(self) -> None:
+        self.encode: Any
+        if self.cut is None and self.hardware.has_openvino:
+            from s3dalc.backbones.engines import compiled_network
+
+            if found := compiled_network(self.spec, self.hardware, self.frozen):
+                self.encode, self.precision = found
+                self._frozen = None  # its memory is no longer needed
+                return
+        if self.hardware.int8:
+            raise InputError("int8 needs trainable=none. Set that, or another precision.")
+        self.encode = Eager(self.frozen(), self.spec.image_size, self.hardware)
+        self.precision = self.hardware.precision
+
+    def frozen(self) -> nn.Sequential:
+        if self._frozen is None:
+            from s3dalc.backbones.cut import cut_network  # timm takes seconds to import
+
+            self._frozen = cut_network(self.spec, "none")[0]
+            self._frozen.to(memory_format=self.hardware.memory_format)
+        return self._frozen
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the weights, since what is compiled suits only this machine."""
+        self.frozen()
+        return {name: value for name, value in vars(self).items() if name != "encode"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
 
     @cached_property
     def blank_row(self) -> Tensor:
-        return self.encode(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8))[0]
+        """It has the shape and type of every row."""
+        if not isinstance(self.encode, Eager):
+            return torch.zeros(self.encode.width)
+        side = self.spec.image_size
+        return self.encode(torch.zeros(1, side, side, 3, dtype=torch.uint8))[0]
 
     def stream(self, files: ImageFiles) -> Iterator[Tensor]:
         """Each core decodes its own batches and, on a CPU, encodes them: none waits for another."""
         keep_freed_memory()
-        kind = self.hardware.device.type
-        size = max(1, IMAGES_PER_BATCH[kind] * 224**2 // self.side**2)
-        batches = torch.arange(len(files)).split(size) if len(files) else ()
+        batches = torch.arange(len(files)).split(self.encode.batch_size) if len(files) else ()
         read = partial(files.index_select, 0)
         with torch_threads(1):
-            if kind == "cpu":
+            if self.hardware.device.type == "cpu":
                 yield from map_ahead(lambda some: self.encode(read(some)), batches, cores())
             else:  # one batch at a time, so that the GPU's memory need not grow with the cores
                 yield from map(self.encode, map_ahead(read, batches, cores()))

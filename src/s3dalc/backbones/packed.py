@@ -38,7 +38,8 @@ def pack(contents: Contents, settings: Settings, folder: Path) -> None:
             items = [list(map(contents.relative, domain.paths)), [] if cached else domain.digests]
             write_json(folder / f"{file}.json", items, indent=None)
         label_type = next(domain.label_type for domain in domains if domain.labelled)
-        described = backbone.spec, backbone.key(), backbone.width(domains[0]), hardware.precision
+        precision = (backbone.encoder or hardware).precision
+        described = backbone.spec, backbone.key(), backbone.width(domains[0]), precision
         if not distributed.rank():
             write_json(folder / INDEX, asdict(FeatureIndex(*described, cached, label_type)))
 

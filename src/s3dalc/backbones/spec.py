@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+from s3dalc.core.errors import InputError
 from s3dalc.core.files import file_digest
 from s3dalc.core.store import key_of, recall, remember, slot_for
 
@@ -37,6 +38,27 @@ class BackboneSpec:
     @property
     def title(self) -> str:
         return PurePath(self.name).name
+
+    @property
+    def network(self) -> dict[str, Any]:
+        """What decides the step from pixels to features."""
+        return asdict(self) | dict.fromkeys(["name", "hub_file", "bit_depth", "resize"])
+
+    def require_weights(self, file: Path) -> None:
+        if not file.is_file():
+            raise missing_weights(file)
+        if file_digest(file) != self.sha256:
+            raise InputError(
+                f"{file} is not the backbone that this model needs: {self.architecture} with "
+                f"SHA-256 {self.sha256}. Give that file as the backbone."
+            )
+
+
+def missing_weights(file: Path) -> InputError:
+    return InputError(
+        f"backbone weights file {file} does not exist. Give its full path, or "
+        f"{HUB_PREFIX}owner/repository for a model on the Hugging Face Hub."
+    )
 
 
 def describe_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:

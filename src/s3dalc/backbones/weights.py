@@ -12,7 +12,7 @@ import torch
 
 from s3dalc.backbones import hub
 from s3dalc.backbones.hub import timm_config
-from s3dalc.backbones.spec import HUB_PREFIX, BackboneSpec, names_a_file, remember_weights
+from s3dalc.backbones.spec import BackboneSpec, missing_weights, names_a_file, remember_weights
 from s3dalc.core.errors import InputError, listed
 from s3dalc.core.files import file_digest, read_json
 
@@ -25,6 +25,7 @@ Shapes = dict[str, torch.Size]
 
 
 def identify(backbone: str, image_size: int | None) -> BackboneSpec:
+    backbone = hub.NICKNAMES.get(backbone, backbone)
     file, cut = weights_file(backbone, hub.WEIGHTS), backbone == hub.CUT_RESNET
     sha256, normalisation = file_digest(file), None
     if names_a_file(backbone):
@@ -53,10 +54,7 @@ def local_weights(backbone: str, hub_files: tuple[str, ...]) -> Path | None:
 def weights_file(backbone: str, hub_files: tuple[str, ...]) -> Path:
     file = local_weights(backbone, hub_files) or hub.hub_file(backbone, hub_files)
     if not file.is_file():
-        raise InputError(
-            f"backbone weights file {file} does not exist. Give its full path, or "
-            f"{HUB_PREFIX}owner/repository for a model on the Hugging Face Hub."
-        )
+        raise missing_weights(file)
     return file
 
 

@@ -26,12 +26,12 @@ class Encoding(Group):
     """What decides the features."""
 
     recipe: str = setting("default", choice("default", "paper"))  # a set of other defaults
-    backbone: str = setting("timm/ViT-B-16-SigLIP", TEXT)  # a timm name, a repository or a file
+    backbone: str = setting("timm/ViT-B-16-SigLIP", TEXT)  # or `fast`, a timm name or a file
     trainable: str | int = setting("none", choice("none", "all") | whole(1, 1000))  # last blocks
     image_size: int | None = setting(None, whole(16, 1024))  # the side, in pixels
     bit_depth: int | None = setting(None, whole(8, 16))  # the bits in use in 16-bit images
     resize: str = setting("bicubic", choice("bicubic", "bilinear"))  # Pillow's filter
-    precision: str = setting("auto", choice("fp32", "bf16"))  # of the backbone
+    precision: str = setting("auto", choice("fp32", "bf16", "int8"))  # of the backbone
 
 
 class Warmup(Group):

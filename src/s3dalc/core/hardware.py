@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ THREADS_AT_START = torch.get_num_threads()
 class Hardware:
     device: torch.device
     precision: str  # of the backbone; the neck and heads are always fp32
+    has_openvino: bool = False  # which then compiles a wholly frozen backbone
+    int8: bool | None = False  # for its linear layers; None means where that is known to be safe
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
@@ -63,7 +66,8 @@ class Hardware:
         return [] if self.device.type == "cpu" else [torch.get_device_module(self.device)]
 
     def announced(self) -> "Hardware":
-        say(f"Device: {self.device}, {self.precision}.")
+        int8 = {True: " and int8", None: ", or int8 if the backbone suits it", False: ""}[self.int8]
+        say(f"Device: {self.device}, {self.precision}{int8}.")
         return self
 
 
@@ -81,9 +85,15 @@ def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
             raise InputError(f"{problem}. Install one that supports it, or set device=cpu.")
         say(f"Using the CPU: {problem}.")
         name = kind = "cpu"
-    if precision == "auto":
+    has_openvino = kind == "cpu" and find_spec("openvino") is not None
+    if precision == "int8" and not has_openvino:
+        raise InputError("int8 needs device=cpu and OpenVINO. Set another precision.")
+    int8 = (
+        None if precision == "auto" and has_openvino and _gains_from_int8() else precision == "int8"
+    )
+    if precision in ("auto", "int8"):
         precision = "bf16" if _has_fast_bf16(kind) else "fp32"
-    return Hardware(torch.device(name), precision)
+    return Hardware(torch.device(name), precision, has_openvino, int8)
 
 
 def require_devices(kind: str, ranks: int) -> None:
@@ -108,6 +118,12 @@ def _has_fast_bf16(kind: str) -> bool:
     if kind == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _gains_from_int8() -> bool:
+    """With AMX, bf16 products are so fast that int8's extra steps may cost more than they save."""
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return is_x86 and not torch.cpu._is_amx_tile_supported()
 
 
 def cores() -> int:

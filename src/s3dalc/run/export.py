@@ -41,12 +41,12 @@ def export_onnx(classifier: Classifier, path: Path) -> None:
         example = torch.zeros(2, classifier.model.shape.width)
         steps: dict[str, object] = {"columns": classifier.columns} if classifier.columns else {}
     else:
-        name, graph = "pixels", nn.Sequential(encoder.frozen, Outputs(classifier))
-        example = torch.zeros(2, encoder.side, encoder.side, 3, dtype=torch.uint8)
+        name, graph = "pixels", nn.Sequential(encoder.frozen(), Outputs(classifier))
+        example = torch.zeros(2, spec.image_size, spec.image_size, 3, dtype=torch.uint8)
         steps = {
             "colour": "RGB from 0 to 255, EXIF rotation applied, transparency over white",
             "resize": f"the whole image, with Pillow's {spec.resize} filter and no crop",
-            "image_size": encoder.side,
+            "image_size": spec.image_size,
             "normalisation": "inside the model",
         }
         if spec.bit_depth:

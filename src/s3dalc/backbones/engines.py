@@ -1,0 +1,68 @@
+"""Choose what runs a wholly frozen network on a CPU, and keep what is compiled in the store."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from torch import nn
+
+from s3dalc.backbones.compiled import Compiled, can_compute, describe_runtime
+from s3dalc.backbones.spec import BackboneSpec
+from s3dalc.core import store
+from s3dalc.core.code import code_key
+from s3dalc.core.errors import InputError, say
+from s3dalc.core.hardware import Hardware
+
+# The architectures whose accuracy in int8 is in docs/speed.md. No other gets it unasked.
+SAFE_IN_INT8 = ("vit_base_patch16_siglip_224", "vit_base_patch32_clip_quickgelu_224")
+FEWEST_WEIGHTS = 600_000  # a network with fewer has finished before it could be compiled
+
+
+def compiled_network(
+    spec: BackboneSpec, hardware: Hardware, frozen: Callable[[], nn.Module]
+) -> tuple[Compiled, str] | None:
+    """With its precision, or None if torch is to run it. `frozen` is called only to compile."""
+    is_safe = spec.architecture.partition(".")[0] in SAFE_IN_INT8
+    if hardware.int8 or (hardware.int8 is None and is_safe):
+        found = _stored_or_new(spec, hardware.precision, True, frozen)
+        if isinstance(found, Compiled):
+            return found, "int8"
+        if hardware.int8:
+            raise InputError(f"{spec.title} cannot run in int8: {found}. Set another precision.")
+    found = _stored_or_new(spec, hardware.precision, False, frozen)
+    return (found, hardware.precision) if isinstance(found, Compiled) else None
+
+
+def _stored_or_new(
+    spec: BackboneSpec, floats: str, int8: bool, frozen: Callable[[], nn.Module]
+) -> Compiled | str:
+    """Or why there is none."""
+    if not can_compute(floats):
+        return f"this CPU has no {floats}"
+    key = store.key_of(spec.network, floats, int8, describe_runtime(), code_key("backbones"))
+    slot, refusals = store.slot_for("compiled", key), store.slot_for("uncompiled", key)
+    if entry := store.find_entry(slot):
+        with suppress(OSError, RuntimeError):  # another process has just replaced it
+            return Compiled.load(entry, floats)
+    precision = "int8" if int8 else floats
+    if refusal := store.recall(refusals):
+        say(f"{spec.title} is not compiled in {precision}: {refusal}.")
+        return str(refusal)
+    network = frozen()
+    if not int8 and sum(weights.numel() for weights in network.parameters()) < FEWEST_WEIGHTS:
+        return "it is too small to gain"
+    from s3dalc.backbones.conversion import compile_network
+
+    say(f"Compiling {spec.title} for this CPU, in {precision}. That is done once.")
+    try:
+        compiled = compile_network(network, spec.image_size, floats, int8)
+    except MemoryError:
+        raise
+    except Exception as error:  # torch's exporter and OpenVINO each fail in many ways
+        refusal = str(error).strip().partition("\n")[0] or type(error).__name__
+        say(f"{spec.title} is not compiled in {precision}: {refusal}.")
+        with suppress(OSError):
+            store.remember(refusals, refusal)
+        return refusal
+    with suppress(OSError), store.new_entry(slot, sole=True) as file:  # prediction needs no store
+        compiled.save(file)
+    return compiled

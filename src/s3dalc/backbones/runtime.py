@@ -1,0 +1,18 @@
+"""OpenVINO, imported so that it sends no usage data. Nothing else may import it."""
+
+import sys
+
+TELEMETRY = "openvino_telemetry"
+
+# OpenVINO reports its import and each conversion, but uses a stub if this module is missing.
+_hosts_own = sys.modules.pop(TELEMETRY, None)
+sys.modules[TELEMETRY] = None  # type: ignore[assignment]
+try:
+    import openvino as ov
+    from openvino import opset13 as ops
+finally:
+    del sys.modules[TELEMETRY]
+    if _hosts_own:
+        sys.modules[TELEMETRY] = _hosts_own
+
+__all__ = ["ops", "ov"]
