@@ -2,15 +2,11 @@ import json
 import shutil
 
 import numpy as np
-import onnxruntime
 import pytest
 import timm
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 from safetensors.torch import save_file
-from torch import nn
 from torch.testing import assert_close
 
 from networks import as_timm_computes, randomised
@@ -18,13 +14,11 @@ from s3dalc import S3DALC, InputError
 from s3dalc.backbones import hub
 from s3dalc.backbones.backbone import load_backbone
 from s3dalc.backbones.cut import cut_network
-from s3dalc.backbones.stages import Normalise
 from s3dalc.backbones.weights import identify
 from s3dalc.core.hardware import pick_hardware
 from s3dalc.data import rows
 from s3dalc.data.reading import read_domain
 from s3dalc.data.scan import scan
-from s3dalc.run.export import export_onnx
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,9 @@ class FirstValues(torch.nn.Module):
 def test_a_host_without_openvino_needs_only_torch(tmp_path, monkeypatch):
     spec = identify(randomised("test_vit3", tmp_path)[1], 160)
     monkeypatch.setattr(hardware, "find_spec", lambda _: None)
-    assert not isinstance(load_backbone(spec, "none", pick_hardware("cpu")).encoder.encode, Compiled)
+    assert not isinstance(
+        load_backbone(spec, "none", pick_hardware("cpu")).encoder.encode, Compiled
+    )
     with pytest.raises(InputError, match="OpenVINO"):
         pick_hardware("cpu", "int8")
 
