@@ -56,7 +56,7 @@ def test_int8_is_close_and_is_chosen_unasked_only_where_it_is_safe(tmp_path, mon
     rows = asked.encode(PIXELS)
     assert 1e-4 < error(rows, as_timm_computes(net, PIXELS, net.pretrained_cfg)) < 0.05
     assert torch.equal(asked.encode(PIXELS[7:8]), rows[7:8])
-    monkeypatch.setattr(engines, "SAFE_IN_INT8", ["test_vit3"])
+    monkeypatch.setattr(engines, "SAFE_IN_INT8", {("test_vit3", 160)})
     assert encoder_of(file, "auto").precision == "int8"
     monkeypatch.setattr(hardware, "_gains_from_int8", lambda: False)
     assert encoder_of(file, "auto").precision != "int8"
@@ -170,5 +170,6 @@ def test_compiling_sends_no_usage_data_and_predicting_needs_no_timm(tmp_path, do
 def test_a_saved_model_names_the_fast_backbone_in_full(monkeypatch, weights):
     monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: weights["vit"])
     spec = identify("fast", None)
-    assert spec.name == hub.NICKNAMES["fast"]
-    assert spec.architecture.partition(".")[0] in engines.SAFE_IN_INT8
+    assert spec == identify(hub.FAST_WEIGHTS, hub.FAST_SIDE)
+    assert identify("fast", 112).image_size == 112
+    assert (spec.architecture.partition(".")[0], spec.image_size) in engines.SAFE_IN_INT8

@@ -12,8 +12,8 @@ from s3dalc.core.code import code_key
 from s3dalc.core.errors import InputError, say
 from s3dalc.core.hardware import Hardware
 
-# The architectures whose accuracy in int8 is in docs/speed.md. No other gets it unasked.
-SAFE_IN_INT8 = ("vit_base_patch16_siglip_224", "vit_base_patch32_clip_quickgelu_224")
+# The networks and image sizes whose accuracy in int8 is in docs/speed.md. No other gets it unasked.
+SAFE_IN_INT8 = {("vit_base_patch16_siglip_224", 224), ("vit_small_patch14_dinov2", 182)}
 FEWEST_WEIGHTS = 600_000  # a network with fewer has finished before it could be compiled
 
 
@@ -21,7 +21,7 @@ def compiled_network(
     spec: BackboneSpec, hardware: Hardware, frozen: Callable[[], nn.Module]
 ) -> tuple[Compiled, str] | None:
     """With its precision, or None if torch is to run it. `frozen` is called only to compile."""
-    is_safe = spec.architecture.partition(".")[0] in SAFE_IN_INT8
+    is_safe = (spec.architecture.partition(".")[0], spec.image_size) in SAFE_IN_INT8
     if hardware.int8 or (hardware.int8 is None and is_safe):
         found = _stored_or_new(spec, hardware.precision, True, frozen)
         if isinstance(found, Compiled):

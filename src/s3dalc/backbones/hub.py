@@ -17,7 +17,7 @@ WEIGHTS = (TIMM_FILE, "open_clip_model.safetensors", "pytorch_model.bin")
 CONFIGS = ("config.json", "open_clip_config.json")
 CUT_RESNET = "resnet18_cut"  # for small, simple images, where the last layers only hurt
 CUT_RESNET_WEIGHTS = "resnet18.a1_in1k"
-NICKNAMES = {"fast": "vit_base_patch32_clip_224.openai"}  # a saved model holds the full name
+FAST, FAST_WEIGHTS, FAST_SIDE = "fast", "vit_small_patch14_dinov2.lvd142m", 182
 
 
 def timm_config(name: str) -> Any:
@@ -73,8 +73,8 @@ def _repository(backbone: str) -> str:
 
 def _choices(name: str) -> str:
     close = difflib.get_close_matches(name, timm.list_pretrained(), 3)
-    names = dict.fromkeys([*close, "vit_small_patch14_dinov2.lvd142m", "resnet50.tv_in1k"])
+    names = dict.fromkeys([*close, FAST_WEIGHTS, "resnet50.tv_in1k"])
     return (
         f"Choose a name from timm.list_pretrained(), such as {listed(list(names))}; or "
-        f"fast; or {CUT_RESNET}; or {HUB_PREFIX}owner/repository; or a local weights file."
+        f"{FAST}; or {CUT_RESNET}; or {HUB_PREFIX}owner/repository; or a local weights file."
     )

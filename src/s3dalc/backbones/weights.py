@@ -25,7 +25,8 @@ Shapes = dict[str, torch.Size]
 
 
 def identify(backbone: str, image_size: int | None) -> BackboneSpec:
-    backbone = hub.NICKNAMES.get(backbone, backbone)
+    if backbone == hub.FAST:  # a saved model holds the full name, so `fast` may change
+        backbone, image_size = hub.FAST_WEIGHTS, image_size or hub.FAST_SIDE
     file, cut = weights_file(backbone, hub.WEIGHTS), backbone == hub.CUT_RESNET
     sha256, normalisation = file_digest(file), None
     if names_a_file(backbone):
