@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import CHECKOUT, describe_machine
 
-BENCHMARKS = ("encoding", "step", "sweeps", "fit", "scale", "files", "waits", "precision",
-              "fine_tuning", "paper", "accuracy", "ablation", "extremes", "trust")  # fmt: skip
+BENCHMARKS = ("encoding", "labels", "step", "sweeps", "fit", "scale", "files", "waits",
+              "precision", "fine_tuning", "paper", "accuracy", "ablation", "extremes",
+              "trust")  # fmt: skip
 
 
 def main() -> None:
@@ -17,7 +18,7 @@ def main() -> None:
     for dataset in ("office31", "pacs"):
         parser.add_argument(f"--{dataset}", help="an archive or folder, for rows on real data")
     parser.add_argument("--suite", help="an archive or folder with the datasets of docs/plus.md")
-    parser.add_argument("--backbone", help="for photos in the last five, in place of the default")
+    parser.add_argument("--backbone", help="for real photos, in place of the default")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"unknown benchmark {', '.join(unknown)}")

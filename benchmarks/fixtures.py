@@ -12,10 +12,14 @@ from PIL import Image
 
 from benchmarks.measure import CHECKOUT
 
+PHOTO_SIZES = {"small": (500, 375), "12-megapixel": (4000, 3000)}
 
-def write_photos(folder: Path, count: int, size: tuple[int, int], classes: int = 1) -> list[str]:
+
+def write_photos(
+    folder: Path, count: int, size: tuple[int, int], classes: int = 1, seed: int = 0
+) -> list[str]:
     """JPEGs with large shapes and fine grain, which compress about as photos do."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     grain = Image.fromarray(rng.integers(256, size=size[::-1], dtype=np.uint8)).convert("RGB")
     paths = []
     for number in range(count):

@@ -8,7 +8,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,7 +36,16 @@ def in_fresh_process(prepare: Callable[..., Callable[[], Any]], *arguments: Any)
 
 
 def _time(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Timing:
-    work = prepare(*arguments)
+    return _timed(prepare(*arguments))
+
+
+def in_turns(works: Mapping[str, Callable[[], Any]], turns: int) -> dict[str, Timing]:
+    """Each one's best turn. They alternate, since a shared machine's speed drifts."""
+    timed = [{name: _timed(work) for name, work in works.items()} for _ in range(turns)]
+    return {name: min((turn[name] for turn in timed), key=lambda t: t.seconds) for name in works}
+
+
+def _timed(work: Callable[[], Any]) -> Timing:
     start = time.perf_counter()
     answer = work()
     seconds = time.perf_counter() - start

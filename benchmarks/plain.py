@@ -1,17 +1,16 @@
-"""The baselines' shared parts: images through PIL and a DataLoader, into eager fp32 timm."""
+"""Images for a peer's training step: through PIL, torchvision and a DataLoader."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import timm
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 from torchvision import transforms
 
-from s3dalc.core.hardware import cores, pick_hardware
+from benchmarks.runtimes import SIDE
+from s3dalc.core.hardware import cores
 
-SIDE = 224
 RESIZE = transforms.Resize((SIDE, SIDE), transforms.InterpolationMode.BICUBIC)
 TO_INPUT = transforms.Compose(
     [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
@@ -36,11 +35,4 @@ def loader(paths: Sequence[str], transform: Callable[[Any], Any], batch: int) ->
         num_workers=cores(),
         pin_memory=torch.cuda.is_available(),
         multiprocessing_context="fork",
-    )
-
-
-def network(name: str) -> nn.Module:
-    size: dict[str, Any] = {"img_size": SIDE} if name.startswith("vit") else {}
-    return timm.create_model(name, pretrained=True, num_classes=0, **size).to(
-        pick_hardware().device
     )

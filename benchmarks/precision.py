@@ -1,32 +1,42 @@
-"""What encoding in bf16 costs in accuracy, under the default method."""
+"""What this machine's usual precision costs against fp32, and if a model can move between them."""
 
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 
-from benchmarks.suite import Labelled, suite, tasks
-from s3dalc import S3DALC
-from s3dalc.core.hardware import pick_hardware
-
-SEEDS = range(50)  # with ten, chance moves Digits by half a point
+from benchmarks.suite import SEEDS, Case, adapt, as_arrays, natural_cases, on_every_core, warm_up
 
 
-def mean_accuracy(domains: list[Labelled], seed: int) -> float:
-    fitted = (S3DALC(seed=seed).fit(*task) for task in tasks(domains))
-    return float(np.mean([model.metrics_["accuracy"] for model in fitted]))
+def compare(cases: tuple[Case, Case]) -> dict[str, Any]:
+    """Each model labels the target's features of both precisions."""
+    row: dict[str, Any] = {"dataset": cases[0].dataset}
+    both = [case.inputs() for case in cases]
+    for name, inputs, other in zip(("fp32", "usual"), both, reversed(both), strict=True):
+        result = adapt(inputs, warm_up(inputs, cases[0].seed))
+        with torch.no_grad():
+            moved = result.classifier.model.eval()(other.target.rows.data).argmax(1).numpy()
+        row[f"fitted in {name}"] = result.metrics["accuracy"]
+        row[f"{name}, moved"] = 100 * np.mean(moved == result.labels)
+        row[f"{name}, same labels"] = 100 * np.mean(moved == result.predictions)
+    return row
 
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
-    if pick_hardware().precision != "bf16":
-        yield "not measured: this machine has no fast bf16"
+    exact, usual = (natural_cases(scratch / p, options, precision=p) for p in ("fp32", "auto"))
+    pairs = [
+        (replace(first, seed=seed), second)
+        for first, second in zip(exact, usual, strict=True)
+        if not np.array_equal(*(as_arrays(case.inputs().target)[0] for case in (first, second)))
+        for seed in SEEDS
+    ]
+    if not pairs:
+        yield "not measured: these features are in fp32 on this machine"
         return
-    for (name, exact), (_, fast) in zip(suite(options, "fp32"), suite(options), strict=True):
-        scores = np.array([[mean_accuracy(d, seed) for seed in SEEDS] for d in (exact, fast)])
-        changes = scores[1] - scores[0]
-        error = changes.std(ddof=1) / len(SEEDS) ** 0.5
-        yield (
-            f"{name}: fp32 {scores[0].mean():.2f}, bf16 {scores[1].mean():.2f}; change "
-            f"{changes.mean():+.2f} ± {error:.2f} (standard error)"
-        )
+    runs = pd.DataFrame(on_every_core(compare, pairs))
+    yield f"in %\n{runs.groupby('dataset', sort=False).mean().round(1).to_string()}"

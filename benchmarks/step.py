@@ -13,6 +13,7 @@ from torchvision import transforms
 from benchmarks import plain
 from benchmarks.fixtures import write_photos
 from benchmarks.measure import in_fresh_process, require_same, versus
+from benchmarks.runtimes import network
 from s3dalc.backbones.backbone import choose_backbone
 from s3dalc.core.hardware import cores, pick_hardware
 from s3dalc.core.process import keep_freed_memory, own_process
@@ -43,6 +44,7 @@ def _set_up(paths: list[str]) -> tuple[S3dalc, Task]:
     """Both sides start from this network. Augmentation is random, so they are compared without."""
     hardware, domain = pick_hardware(), scan(read_domain(paths))[0]
     given = {"backbone": BACKBONE, "batch_size": BATCH, "dropout": 0, "resize": "bicubic"}
+    given["precision"] = hardware.precision
     settings: Any = resolve({"recipe": "paper"} | given)
     loaded = choose_backbone(settings, domain, hardware)
     rows, labels = in_given_order(loaded.inputs(domain)), torch.arange(len(paths)) % CLASSES
@@ -67,15 +69,18 @@ def ours(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
     return _timed_part(lambda: method.step(next(batches)).sum(), untimed, steps, features)
 
 
-def baseline(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
-    device, net = pick_hardware().device, plain.network(BACKBONE).train()
+def peer(paths: list[str], untimed: int, steps: int, compiles: bool) -> Callable[[], Any]:
+    """Channels-last, fused Adam, and bf16 where the device has it."""
+    hardware, last = pick_hardware(), {"memory_format": torch.channels_last}
+    device, net = hardware.device, network(BACKBONE).train().to(**last)
+    torch.backends.cudnn.benchmark = True
     neck = make_neck(Shape(2048, "paper", 256, 2, CLASSES)).to(device)
     heads = nn.ModuleList(nn.Linear(256, CLASSES) for _ in range(2)).to(device)
     groups: Any = [
         {"params": net.parameters(), "lr": 1e-6},
         {"params": [*neck.parameters(), *heads.parameters()]},
     ]
-    optimiser = torch.optim.Adam(groups, lr=1e-5, weight_decay=5e-4)
+    optimiser = torch.optim.Adam(groups, lr=1e-5, weight_decay=5e-4, fused=True)
     with torch.no_grad():
         features = net(
             next(iter(plain.loader(paths[:CHECKED_IMAGES], plain.RESIZE, BATCH))).to(device)
@@ -84,9 +89,12 @@ def baseline(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
     # Enough images that the loader is still busy during the timed steps, as in a real run.
     batches = iter(plain.loader(paths * (untimed + steps + 2 * cores()), augment, 3 * BATCH))
     labels = torch.arange(BATCH, device=device)
+    forward = torch.compile(net) if compiles else net
 
     def step() -> Tensor:
-        *sources, target = neck(net(next(batches).to(device, non_blocking=True))).chunk(3)
+        with hardware.autocast():
+            encoded = forward(next(batches).to(device, non_blocking=True, **last))
+        *sources, target = neck(encoded.float()).chunk(3)
         pairs = [*zip(heads, sources, strict=True), *((head, target) for head in heads)]
         loss = torch.stack([nn.functional.cross_entropy(h(z), labels) for h, z in pairs]).sum() / 2
         optimiser.zero_grad()
@@ -112,11 +120,14 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
     untimed, steps = (1, 1) if pick_hardware().device.type == "cpu" else (40, 100)
     paths = write_photos(scratch / "photos", 3 * BATCH, (500, 375))
     usual, os.environ["S3DALC_STORE"] = os.environ["S3DALC_STORE"], str(scratch)
-    fast, slow = (in_fresh_process(side, paths, untimed, steps) for side in (ours, baseline))
+    fast = in_fresh_process(ours, paths, untimed, steps)
+    peers = [in_fresh_process(peer, paths, untimed, steps, compiles) for compiles in (False, True)]
+    slow = min(peers, key=lambda timing: timing.seconds)
     os.environ["S3DALC_STORE"] = usual
     cosines = torch.cosine_similarity(torch.tensor(fast.answer[1]), torch.tensor(slow.answer[1]))
     yield (
-        f"{steps} step(s) after {untimed}: {versus(fast, slow)}; "
+        f"{steps} step(s) after {untimed}: {versus(fast, slow)} the faster of eager torch "
+        f"({peers[0]}) and torch.compile ({peers[1]}); "
         f"{require_same('cosines', 1 - cosines.min().item(), 0.01)}; "
         f"{require_same('losses', abs(fast.answer[0] - slow.answer[0]), 0.5)}"
     )

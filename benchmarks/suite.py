@@ -79,10 +79,10 @@ def named_datasets(options: Namespace) -> Iterator[tuple[str, str | None]]:
             print(f"{name}: not measured; give --{name}")
 
 
-def suite(options: Namespace, precision: str = "auto") -> Iterator[tuple[str, list[Labelled]]]:
+def suite(options: Namespace) -> Iterator[tuple[str, list[Labelled]]]:
     """Digits, Office-31 and PACS as plain arrays."""
     for name, path in named_datasets(options):
-        yield name, list(map(as_arrays, encoded(name, path, precision=precision).domains))
+        yield name, list(map(as_arrays, encoded(name, path).domains))
 
 
 def unpacked_suite(scratch: Path, given: str) -> Path:
@@ -91,8 +91,9 @@ def unpacked_suite(scratch: Path, given: str) -> Path:
     return root
 
 
-def natural_cases(scratch: Path, options: Namespace) -> list[Case]:
+def natural_cases(scratch: Path, options: Namespace, **settings: Any) -> list[Case]:
     """Every target of every dataset, the wide suite's included."""
+    scratch.mkdir(exist_ok=True)
     found = list(named_datasets(options))
     if options.suite:
         root = unpacked_suite(scratch, options.suite)
@@ -106,7 +107,9 @@ def natural_cases(scratch: Path, options: Namespace) -> list[Case]:
     cases = []
     for place, path in found:
         name, other = Path(place).name, options.backbone and place != "digits"
-        features = encoded(place, path, **({"backbone": options.backbone} if other else {}))
+        features = encoded(
+            place, path, **settings | ({"backbone": options.backbone} if other else {})
+        )
         torch.save(features, file := scratch / f"{name}.pt")
         cases += [Case(name, file, target) for target in range(len(features.domains))]
     return cases
