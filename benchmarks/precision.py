@@ -27,12 +27,16 @@ def compare(cases: tuple[Case, Case]) -> dict[str, Any]:
     return row
 
 
+def _target(case: Case) -> np.ndarray:
+    return as_arrays(case.inputs().target)[0]
+
+
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
     exact, usual = (natural_cases(scratch / p, options, precision=p) for p in ("fp32", "auto"))
     pairs = [
         (replace(first, seed=seed), second)
         for first, second in zip(exact, usual, strict=True)
-        if not np.array_equal(*(as_arrays(case.inputs().target)[0] for case in (first, second)))
+        if not np.array_equal(_target(first), _target(second))
         for seed in SEEDS
     ]
     if not pairs:

@@ -85,9 +85,12 @@ class Rows:
     def sample(self, most: int) -> "Rows":
         return self.keep(evenly_spaced(len(self), most))
 
+    @property
+    def chunk_rows(self) -> int:
+        return int(np.clip(CHUNK_VALUES // np.prod(self.data.shape[1:]), 1, CHUNK_ROWS))
+
     def chunks(self) -> Iterator[Tensor]:
-        size = int(np.clip(CHUNK_VALUES // np.prod(self.data.shape[1:]), 1, CHUNK_ROWS))
-        parts = self.order.to(self.data.device).split(size)
+        parts = self.order.to(self.data.device).split(self.chunk_rows)
         threads = cores() if isinstance(self.data, ImageFiles) else 0
         return map_ahead(lambda index: self.data.index_select(0, index), parts, threads)
 

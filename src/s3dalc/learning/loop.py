@@ -9,10 +9,10 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from s3dalc.core import distributed
 from s3dalc.core.errors import InputError, say
+from s3dalc.core.progress import progress_bar
 from s3dalc.learning.batches import Batch, load_batches
 from s3dalc.learning.checkpoint import Checkpoint, Progress
 from s3dalc.learning.method import Method, Round
@@ -53,13 +53,14 @@ def train(
         if observe and not quiet:
             observe(progress.rounds)
 
-    with tqdm(None, phase.name, phase.steps, leave=False, mininterval=1, delay=10, unit="step",
-              initial=progress.step, disable=quiet) as bar:  # fmt: skip
+    with progress_bar(phase.name, phase.steps, "step", done=progress.step) as bar:
         while True:
             if progress.step == progress.round_end:
                 keep(_end_round(method, phase, progress))
                 if progress.step == phase.steps:
                     return progress.rounds
+                if not progress.step:
+                    bar.unpause()  # a vote says nothing of the time that the steps will take
                 progress.round_start, progress.losses = progress.step, 0
                 progress.round_end = min(phase.steps, progress.step + _round_steps(method, phase))
             method.train()

@@ -1,5 +1,6 @@
 """The trained part: the backbone above its cut, a neck, and the heads."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from s3dalc.config.settings import Settings
 from s3dalc.core import distributed
 from s3dalc.core.hardware import Hardware
+from s3dalc.core.progress import progress_bar
 from s3dalc.data.rows import Rows, joined
 from s3dalc.learning.equations import ensemble_logits
 from s3dalc.learning.layers import ELU, Linear
@@ -140,6 +142,10 @@ class Model(nn.Module):
         self.eval()
         # A rank with no share of its own still needs the result's shape.
         mine = rows.keep(distributed.my_share(len(rows))) or rows.keep(slice(1))
-        parts = (compute(chunk.to(self.hardware.device)) for chunk in mine.chunks())
+        chunks = mine.chunks()
+        if len(mine.data.shape) > 2:  # they have the backbone still ahead of them
+            count = math.ceil(len(mine) / mine.chunk_rows)
+            chunks = progress_bar("Passing through the backbone", count, "batch", chunks)
+        parts = (compute(chunk.to(self.hardware.device)) for chunk in chunks)
         with self.hardware.without_tf32():
             return distributed.all_shares(joined(parts, len(mine), dim=-2), len(rows))

@@ -47,7 +47,7 @@ def _without_warmup(runs: Sequence[StudyRun]) -> list[list[StudyRun]]:
 
 
 def _stacks(runs: Sequence[StudyRun], plan: Plan) -> list[list[StudyRun]]:
-    """Runs that can train as one model go together, the largest stack first."""
+    """Runs that can train as one model go together. Those that share a survey come in a row."""
     groups = defaultdict(list)
     for run in runs:
         groups[_stack_key(run)].append(run)
@@ -56,7 +56,7 @@ def _stacks(runs: Sequence[StudyRun], plan: Plan) -> list[list[StudyRun]]:
         values = plan.manifest.domains[group[0].target]["items"] * group[0].settings.neck_width
         size = max(1, min(MAX_STACKED_RUNS, MAX_STACKED_VALUES // values))
         stacks += [group[start : start + size] for start in range(0, len(group), size)]
-    return sorted(stacks, key=len, reverse=True)
+    return sorted(stacks, key=lambda runs: (runs[0].target, not runs[0].keeps_model, -len(runs)))
 
 
 def _stack_key(run: StudyRun) -> str:

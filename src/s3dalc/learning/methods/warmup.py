@@ -7,7 +7,7 @@ from s3dalc.learning import equations
 from s3dalc.learning.method import Method, Round
 from s3dalc.learning.view import View
 
-ROWS_FOR_WEIGHTS = 20_000  # Eq. 3 is a mean, so more rows would add only time
+ROWS_FOR_WEIGHTS = 5000  # Eq. 3 is a mean, so more rows would add only time
 
 
 class Unadapted(Method):

@@ -11,7 +11,7 @@ from s3dalc.learning.voting.rehearsal import Rehearsal, Weighing
 USUAL = (1.1, -4.3, -0.2)
 LOYALTY = (0.003, 1.0, 0.003)  # how firmly rehearsals are drawn to those; they show few drops
 STEPS = 10
-LONGEST_STEP = 4.0  # in log-odds
+LONGEST_STEP, SETTLED = 4.0, 0.02  # in log-odds
 
 
 def cues_of(vote: Tensor, labels: Tensor, drop: Tensor) -> Tensor:
@@ -40,5 +40,8 @@ def fit_chance(
         slope = cues.T @ (weights * (p - wanted)) + penalty * (found - prior)
         curvature = cues.T * (weights * (p * (1 - p) + 1e-4)) @ cues + penalty.diag()
         step = torch.linalg.solve(curvature.double(), slope.double()).float()
-        found -= step / ((cues @ step).abs().mean() / LONGEST_STEP).clamp(min=1)
+        moves = (cues @ step).abs()
+        found -= step / (moves.mean() / LONGEST_STEP).clamp(min=1)
+        if moves.max() < SETTLED:
+            break
     return found

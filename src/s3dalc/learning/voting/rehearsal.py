@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from s3dalc.core.progress import progress_bar
 from s3dalc.learning.equations import predicted_distribution
 from s3dalc.learning.voting.pool import Labelled, Pool
 from s3dalc.learning.voting.voters import UNMOVED, Abstainers
@@ -43,7 +44,8 @@ class Weighing(NamedTuple):
 def rehearse(pool: Pool, target_rows: int, kind: type[Abstainers]) -> Iterator[Rehearsal]:
     draws = torch.Generator().manual_seed(0)
     most = min(max(ROWS, ROWS_PER_CLASS * pool.classes), max(target_rows, 100))
-    for number, others, (rows, labels) in _casts(pool):
+    casts = progress_bar("Rehearsing", min(MOST_PLAYERS, len(pool.sources)), "source", _casts(pool))
+    for number, others, (rows, labels) in casts:
         voters = kind(others)
         order = torch.randperm(len(labels), generator=draws)
         for weight, kept in _shifts(labels, draws):

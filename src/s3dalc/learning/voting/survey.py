@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from s3dalc.core.progress import progress_bar
 from s3dalc.data.classes import UNLABELLED
 from s3dalc.data.rows import Rows
 from s3dalc.learning.model import Model
@@ -23,7 +24,7 @@ from s3dalc.learning.voting.strangers import chance_of_strangers
 from s3dalc.learning.voting.voters import NEIGHBOURS, Abstainers, Voters
 
 FEWEST_ROWS, FEWEST_ROWS_PER_CLASS = 30, 3
-PART_ROWS, PART_ROWS_PER_CLASS = 20_000, 40
+PART_ROWS, PART_ROWS_PER_CLASS = 10_000, 40
 POOL_ROWS, POOL_ROWS_PER_CLASS = 12_000, 40
 MOST_VALUES, MOST_VALUES_WITHOUT_A_VOTE = 2**25, 2**23  # a part's rows times the classes
 ROWS_TO_DESCRIBE, ROWS_TO_SCALE = 4000, 200  # of all domains together, and at least of each
@@ -73,8 +74,8 @@ class Survey:
 
     def polls(self) -> Iterator[Poll]:
         """The parts are interleaved, so that each is like the whole and memory stays flat."""
-        yield self.first
-        yield from (self._poll(slice(start, None, self.parts)) for start in range(1, self.parts))
+        for start in progress_bar("Voting", self.parts, "part", range(self.parts)):
+            yield self._poll(slice(start, None, self.parts)) if start else self.first
 
     def _poll(self, rows: slice) -> Poll:
         places = torch.arange(len(self.target))
