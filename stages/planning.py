@@ -24,7 +24,11 @@ def planned(module: str, experiment: Experiment) -> Iterator[tuple[Plan, Jobs]]:
     manifest, features = Manifest.read(ARTIFACTS.manifest), FeatureIndex.read(ARTIFACTS.features)
     plan = Plan(experiment, manifest, features)
     tracker = Tracker(WORKSPACE, Entries(manifest, features, plan.differences), plan.with_models)
-    hardware = pick_hardware(experiment.settings.device, experiment.settings.precision)
+    # The features may have come in int8 from another kind of machine, and training never uses it.
+    precision = experiment.settings.precision
+    hardware = pick_hardware(
+        experiment.settings.device, "auto" if precision == "int8" else precision
+    )
     image_root = None if features.cached else read_dataset(experiment).root
     with distributed.process_group(hardware.device):
         yield plan, Jobs(ARTIFACTS, manifest, features, hardware, image_root, tracker.log_progress)

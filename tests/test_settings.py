@@ -80,6 +80,8 @@ def test_what_the_user_gives_wins_over_the_recipe():
 def test_training_follows_the_size_of_the_data():
     small, large = (resolve({}).sized([rows], rows, 10, 384) for rows in (100, 100_000))
     assert (small.adapt_steps, large.adapt_steps, large.warmup_steps) == (300, 5125, 5125)
+    tuned = (resolve({"trainable": 1}).sized([rows], rows, 10, 384) for rows in (24, 128, 1000))
+    assert [settings.adapt_steps for settings in tuned] == [100, 200, 300]
 
 
 def test_a_key_changes_only_with_what_its_method_reads():

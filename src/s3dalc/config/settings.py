@@ -8,7 +8,7 @@ from typing import Any, Self
 from s3dalc.config.parsing import FLAG, NAME, TEXT, Group, choice, number, setting, whole
 
 FROM_DATA: Any = None  # filled in by `Settings.sized`
-ROUNDS = 20
+ROUNDS, FEWEST_STEPS = 20, 300
 STEPS = whole(1, 10**7)
 
 
@@ -83,20 +83,23 @@ class Settings(Adaptation, FineTuning, Warmup, Encoding, Machine):
 
     def sized(self, sources: Sequence[int], target: int, classes: int, width: int) -> Self:
         """Fill in what follows the data: rows per domain, classes and the feature width."""
-        adapt_steps = self.adapt_steps or self._steps_for(target)
+        fewest = FEWEST_STEPS
+        if self.trainable != "none":  # a step is then costly, and a tiny target needs fewer
+            fewest = min(fewest, max(100, 50 * target // self.batch_size))
+        adapt_steps = self.adapt_steps or self._steps_for(target, fewest)
         from_data = {
             "neck_width": 128 if classes <= 20 else 256,
             "dropout": 0.0 if self.neck == "paper" or width < 16 else min(0.5, width / 512),
-            "warmup_steps": self._steps_for(max(sources)),
+            "warmup_steps": self._steps_for(max(sources), FEWEST_STEPS),
             "adapt_steps": adapt_steps,
             "round_steps": math.ceil(adapt_steps / ROUNDS),
         }
         unset: dict[str, Any] = {k: v for k, v in from_data.items() if getattr(self, k) is None}
         return replace(self, **unset)
 
-    def _steps_for(self, rows: int) -> int:
+    def _steps_for(self, rows: int, fewest: int) -> int:
         """Four epochs; on large data, where fewer are enough, one epoch and 2,000 steps."""
-        return max(300, min(4 * rows // self.batch_size, 2000 + rows // self.batch_size))
+        return max(fewest, min(4 * rows // self.batch_size, 2000 + rows // self.batch_size))
 
 
 # What the authors' code does. Each benchmark's file adds its batch size and steps.

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from s3dalc.data.rows import Rows
 
+TASK_KEY = "key"  # in `Task.shared`: a hash of the data and the code, if work may be stored
+
 
 @dataclass(frozen=True)
 class Source:

@@ -17,10 +17,11 @@ from s3dalc.core import distributed
 from s3dalc.core.errors import InputError
 from s3dalc.core.files import write_json
 from s3dalc.core.hardware import Hardware
-from s3dalc.core.store import new_entry, recall, remember, require_entry, slot_for
+from s3dalc.core.store import key_of, new_entry, recall, remember, require_entry, slot_for
 from s3dalc.core.tensorfile import load_tensors, save_tensors
 from s3dalc.data.catalogue.manifest import Manifest
 from s3dalc.learning import equations
+from s3dalc.learning.task import TASK_KEY
 from s3dalc.run import evaluation
 from s3dalc.run.evaluation import Curve, rounded
 from s3dalc.run.inputs import Inputs
@@ -34,7 +35,7 @@ LONG_RUN_STEPS = 5000
 MOMENTS = "(Adam)."  # before their names in a warm-up's file
 
 _unpacked = cache(unpack)  # each process maps a domain once
-_latest: dict[tuple[str, str], Inputs] = {}  # so that runs on one task share its survey
+_latest: dict[str, Inputs] = {}  # so that runs on one task share its survey
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,13 @@ class Jobs:
         return Inputs(sources, target, classes, *how, index.label_type, holdout=holdout)
 
     def _shared_inputs(self, run: StudyRun) -> Inputs:
-        if run.settings.trainable != "none" or not run.keeps_model:
+        if run.settings.trainable != "none":
             return self.inputs(run)
-        if (key := (run.sources_key, run.target_key)) not in _latest:
+        key = key_of(run.sources_key, run.target_key, run.shift and run.settings.seed)
+        if key not in _latest:
             _latest.clear()
             _latest[key] = self.inputs(run)
+            _latest[key].task.shared[TASK_KEY] = key
         return _latest[key]
 
     def warm_up(self, runs: Sequence[StudyRun]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tqdm import tqdm
@@ -78,7 +79,7 @@ def _work(
 ) -> None:
     distributed.barrier()  # every rank has listed the same work before any is stored
     if stacks:
-        light = jobs.hardware.announced().device.type == "cpu"
+        light = replace(jobs.hardware, int8=False).announced().device.type == "cpu"
         light &= stacks[0][0].settings.trainable == "none"
         workers = plan.experiment.grid.workers or (workers_that_fit() if light else 1)
         workers = min(len(stacks), workers) if distributed.world_size() == 1 else 1

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from s3dalc.core import store
 from s3dalc.core.progress import progress_bar
 from s3dalc.data.classes import UNLABELLED
 from s3dalc.data.rows import Rows
 from s3dalc.learning.model import Model
-from s3dalc.learning.task import Source, Task
+from s3dalc.learning.task import TASK_KEY, Source, Task
 from s3dalc.learning.voting.description import Description
 from s3dalc.learning.voting.neighbours import nearest, spread_answers
 from s3dalc.learning.voting.pool import MOST_CLASSES, Labelled, Pool
-from s3dalc.learning.voting.rehearsal import Weighing, confidence_drop, rehearse, weigh
+from s3dalc.learning.voting.rehearsal import Rehearsal, Weighing, confidence_drop, rehearse, weigh
 from s3dalc.learning.voting.strangers import chance_of_strangers
 from s3dalc.learning.voting.voters import NEIGHBOURS, Abstainers, Voters
 
@@ -52,25 +53,54 @@ class Poll(NamedTuple):
 
 class Survey:
     def __init__(self, model: Model, task: Task) -> None:
-        self.model, self.target, self.answers = model, task.target, task.answers
+        self.model, self.task, self.target, self.answers = model, task, task.target, task.answers
         self.classes, self.is_held = task.classes, can_vote(task)
-        samples = [_sample_classes(source, task) for source in task.sources]
-        domains = [*(sample.rows for sample in samples), task.target]
+        self.kind = Voters if self.is_held else Abstainers
+        self.parts = math.ceil(len(task.target) / part_rows(task.classes))
+
+    @cached_property
+    def samples(self) -> list[Source]:
+        return [_sample_classes(source, self.task) for source in self.task.sources]
+
+    @cached_property
+    def description(self) -> Description:
+        model, domains = self.model, [*(sample.rows for sample in self.samples), self.target]
         each = max(math.ceil(ROWS_TO_DESCRIBE / len(domains)), ROWS_TO_SCALE)
         seen = [model.map_rows(model.backbone_output, rows.sample(each)).cpu() for rows in domains]
-        self.description = Description(seen, task.same_units)
-        sources = [Labelled(self._describe(s.rows, k), s.labels) for k, s in enumerate(samples)]
+        return Description(seen, self.task.same_units)
+
+    @cached_property
+    def pool(self) -> Pool:
+        samples = enumerate(self.samples)
+        sources = [Labelled(self._describe(s.rows, k), s.labels) for k, s in samples]
         # Classes that only the user's answers name come last, and the voters do not know them.
-        pool = Pool(sources, 1 + max(int(source.labels.max()) for source in sources))
-        kind = Voters if self.is_held else Abstainers
-        most = part_rows(task.classes)
-        self.parts = math.ceil(len(task.target) / most)
-        self.rehearsals = list(rehearse(pool, min(len(task.target), most), kind))
-        self.voters = kind(pool)
+        return Pool(sources, 1 + max(int(source.labels.max()) for source in sources))
+
+    @cached_property
+    def voters(self) -> Abstainers:
+        return self.kind(self.pool)
+
+    @cached_property
+    def rehearsals(self) -> list[Rehearsal]:
+        rows = min(len(self.target), part_rows(self.classes))
+        return self._stored("rehearsals", lambda: list(rehearse(self.pool, rows, self.kind)))
 
     @cached_property
     def first(self) -> Poll:
-        return self._poll(slice(0, None, self.parts))
+        return self._stored("poll", lambda: self._poll(slice(0, None, self.parts)))
+
+    def _stored[Found](self, name: str, find: Callable[[], Found]) -> Found:
+        """No setting reaches a survey of frozen features, so one serves every experiment."""
+        if (key := self.task.shared.get(TASK_KEY)) is None:
+            return find()
+        slot = store.slot_for("surveys", store.key_of(key, name))
+        if entry := store.find_entry(slot):
+            with torch.serialization.safe_globals([Poll, Rehearsal, Weighing, slice]):
+                return torch.load(entry, weights_only=True)
+        found = find()
+        with store.new_entry(slot) as file:
+            torch.save(found, file)
+        return found
 
     def polls(self) -> Iterator[Poll]:
         """The parts are interleaved, so that each is like the whole and memory stays flat."""
@@ -78,14 +108,14 @@ class Survey:
             yield self._poll(slice(start, None, self.parts)) if start else self.first
 
     def _poll(self, rows: slice) -> Poll:
-        places = torch.arange(len(self.target))
+        places, rehearsals = torch.arange(len(self.target)), self.rehearsals
         kept, count = places[rows], len(places[rows])
         if self.answers is not None:  # every part hears some answers, wherever they lie
             others = places[(self.answers != UNLABELLED) & ~torch.isin(places, kept)]
             kept = torch.cat([kept, others[:: len(others) // count + 1]])
         views = self.voters.views(self._describe(self.target.keep(kept), -1))
         opinions = self.voters.opinions(views)
-        weighing = weigh(self.rehearsals, opinions)
+        weighing = weigh(rehearsals, opinions)
         vote, near = weighing.vote(opinions), nearest(views[-1][1], self.classes)
         pool, described = views[0]
         voted = Labelled(described, vote.argmax(1))
@@ -99,9 +129,11 @@ class Survey:
         return Poll(rows, described[:count].clone(), *found)
 
     def _describe(self, rows: Rows, domain: int) -> Tensor:
+        describe = self.description
+
         def compute(inputs: Tensor) -> Tensor:
             features = self.model.backbone_output(inputs).cpu()
-            return self.description(features, domain).to(inputs.device)
+            return describe(features, domain).to(inputs.device)
 
         return self.model.map_rows(compute, rows).cpu()
 
