@@ -1,14 +1,14 @@
-"""A first `s3dalc fit`, from files to labels, with the import, compilation and report included."""
+"""A first `s3dalc fit`, with its imports, compilation and report; then `predict` on one image."""
 
 import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from benchmarks.fixtures import PHOTO_SIZES, write_photos
-from benchmarks.measure import CHECKOUT, Timing, command, versus
+from benchmarks.measure import CHECKOUT, Timing, command, in_turns, versus
 
 RELEASE = "406610b"  # its default backbone is DINOv2-S, in torch
 PHOTOS_PER_DOMAIN = {"small": 300, "12-megapixel": 100}
@@ -29,14 +29,22 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
         for seed, name in enumerate(DOMAINS):
             write_photos(folder / name, count, size, classes=10, seed=seed)
         work = f"{len(DOMAINS) * count} {kind} photos"
-        fast = _fit(folder, "fast", CHECKOUT, "--set", "backbone=fast")
-        peer = command([sys.executable, "-c", ONLY_ENCODING], folder, scratch / "store")
+        fit = ["fit", "--source", "a", "--source", "b", "--target", "target", "--out"]
+        fast = _s3dalc(folder, "fast", *fit, "fast", "--set", "backbone=fast")
+        peer = command([sys.executable, "-c", ONLY_ENCODING], folder, scratch / "store", every=5)
         yield f"{work}, backbone=fast against OpenVINO's DINOv2-S alone: {versus(fast, peer)}"
-        new, old = _fit(folder, "new", CHECKOUT), _fit(folder, "old", scratch)
+        new, old = (_s3dalc(folder, model, *fit, model) for model in ("default", RELEASE))
         yield f"{work}, the default against that of {RELEASE}: {versus(new, old)}"
+        predicts = {
+            model: partial(_s3dalc, folder, model, "predict", model, "a/0/0.jpg", "--out", "x.csv")
+            for model in ("default", "fast", RELEASE)
+        }
+        waits = in_turns(predicts, 3).items()
+        yield f"predict on one of them: {', '.join(f'{n} {t.seconds:.2f} s' for n, t in waits)}"
 
 
-def _fit(folder: Path, name: str, project: Path, *sets: Any) -> Timing:
-    start = ["env", f"PYTHONPATH={project / 'src'}", sys.executable, "-m", "s3dalc", "fit"]
-    domains = ["--source", "a", "--source", "b", "--target", "target"]
-    return command([*start, *domains, "--out", name, *sets], folder, folder / f"store of {name}")
+def _s3dalc(folder: Path, model: str, *arguments: str) -> Timing:
+    """Each model has a store of its own, so that its `fit` starts with nothing."""
+    code = (folder.parent if model == RELEASE else CHECKOUT) / "src"
+    start = ["env", f"PYTHONPATH={code}", sys.executable, "-m", "s3dalc"]
+    return command([*start, *arguments], folder, folder / f"store of {model}", every=5)

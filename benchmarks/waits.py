@@ -31,7 +31,7 @@ def run(scratch: Path, options: Namespace) -> Iterator[str]:
         (project / "mlflow.db").unlink()
         python, model = [sys.executable, "-m"], min(project.glob("artifacts/models/*/*plus-seed0"))
         waits: dict[str, list[Any]] = {
-            "logging 96 runs, with their files, to a new MLflow database": [
+            "logging every run, with their files, to a new MLflow database": [
                 *python,
                 "stages.track",
             ],
