@@ -167,6 +167,12 @@ def test_compiling_sends_no_usage_data_and_predicting_needs_no_timm(tmp_path, do
     python("-c", f"{start}{predict}\nassert 'timm' not in sys.modules", cwd=tmp_path)
 
 
+def test_the_hubs_client_sends_no_usage_data(monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY", raising=False)
+    ask = "from huggingface_hub import constants; print(constants.HF_HUB_DISABLE_TELEMETRY)"
+    assert python("-c", f"import s3dalc.backbones.spec; {ask}").stdout == "True\n"
+
+
 def test_a_saved_model_names_the_fast_backbone_in_full(monkeypatch, weights):
     monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: weights["vit"])
     spec = identify("fast", None)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -201,11 +200,11 @@ def export(
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_export)
     outputs.require_writable_file(out, 0)
 
-    from s3dalc.core.hardware import pick_hardware
+    from s3dalc.core.hardware import plain_cpu
     from s3dalc.run.export import export_onnx
     from s3dalc.run.saving import load_classifier
 
-    hardware = replace(pick_hardware("cpu", "fp32"), has_openvino=False).announced()
+    hardware = plain_cpu().announced()
     classifier = load_classifier(run, hardware, given.get("backbone")).with_settings(given)
     outputs.refuse_inputs(out, classifier.backbone.files())
     export_onnx(classifier, out)

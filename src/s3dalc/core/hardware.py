@@ -96,6 +96,11 @@ def pick_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     return Hardware(torch.device(name), precision, has_openvino, int8)
 
 
+def plain_cpu() -> Hardware:
+    """For a model that is opened only to be written out: torch alone, in fp32."""
+    return Hardware(torch.device("cpu"), "fp32")
+
+
 def require_devices(kind: str, ranks: int) -> None:
     count = {"cuda": torch.cuda.device_count(), "mps": 1}.get(kind, ranks)
     if ranks > count:

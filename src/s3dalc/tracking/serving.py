@@ -14,7 +14,7 @@ from mlflow.pyfunc import PythonModel
 from mlflow.types import ColSpec, Schema, TensorSpec
 
 from s3dalc.core.code import PACKAGE
-from s3dalc.core.hardware import pick_hardware, torch_defaults
+from s3dalc.core.hardware import pick_hardware, plain_cpu, torch_defaults
 from s3dalc.data.memory import read_images
 from s3dalc.data.reading import read_domain
 from s3dalc.run.classifier import Classifier
@@ -48,7 +48,7 @@ class Served(PythonModel):
 def log_model(folder: str | os.PathLike[str], name: str, backbone: str | None = None) -> Any:
     """Register a saved model under `name`, with its backbone's weights. Returns MLflow's record."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    classifier = load_classifier(Path(folder).expanduser(), pick_hardware("cpu"), backbone)
+    classifier = load_classifier(Path(folder).expanduser(), plain_cpu(), backbone)
     files = [] if classifier.settings["trainable"] == "all" else classifier.backbone.files()
     weights = {"backbone": str(files[0])} if files else {}
     with TemporaryDirectory() as scratch:  # a run's folder also holds the target's names and images
