@@ -105,7 +105,7 @@ def test_an_ablation_leaves_the_committed_report_untouched(tmp_path):
     project = Project.new(tmp_path / "project", dataset=data, seeds="auto")
     # The tiny steps become the defaults, and the studies too costly to be.
     project.edit("src/s3dalc/study/plan.py", "BELOW = 50_000", "BELOW = 0")
-    project.edit("src/s3dalc/config/settings.py", "max(300,", "max(10,")
+    project.edit("src/s3dalc/config/settings.py", "STEPS = 20, 300", "STEPS = 20, 10")
     project.set(warmup_steps="auto", adapt_steps="auto", round_steps="auto")
     main = project.report(project.run("dvc", "repro"))
     assert main == project.folder / "reports/data"
