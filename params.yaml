@@ -11,7 +11,7 @@ sweeps: {}             # such as {dan: {baseline_weight: [0.1, 1, 10]}}
 ablations: {}          # such as {s3dalc_plus: {without w: {weigh_sources: false}}}
 recipe: default        # `paper` is the authors' fine-tuning recipe
 
-backbone: auto         # a timm name or a weights file (SigLIP B/16; a cut ResNet-18 for Digits)
+backbone: auto         # fast, a timm name or a file (SigLIP B/16; a cut ResNet-18 for Digits)
 trainable: auto        # none, all, or the number of last blocks (none)
 image_size: auto       # (224; 64 for the cut ResNet-18)
 bit_depth: auto        # the bits in use in 16-bit images, such as 12
@@ -58,7 +58,7 @@ domain_entropy_weight: auto  # STEM's
 
 skip_unreadable: false
 device: auto           # cuda, mps or cpu
-precision: auto        # fp32 or bf16
+precision: auto        # fp32, bf16 or int8
 compile: auto
 workers: auto          # runs trained side by side (one per core, for a frozen backbone on a CPU)
 ranks: 1               # processes that share each run, one per GPU
