@@ -50,6 +50,7 @@ def test_it_computes_what_timm_does_whatever_the_batch(tmp_path, monkeypatch, na
 
 def test_int8_is_close_and_is_chosen_unasked_only_where_it_is_safe(tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "_gains_from_int8", lambda: True)
+    monkeypatch.setattr(hardware, "_has_fast_bf16", lambda _: False)  # the error is int8's alone
     net, file = randomised("test_vit3", tmp_path)
     usual, asked = encoder_of(file, "auto"), encoder_of(file, "int8")
     assert (usual.precision == "int8", asked.precision) == (False, "int8")

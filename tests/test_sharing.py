@@ -1,6 +1,8 @@
 """Work that runs share: a task's survey, and the workers' jobs."""
 
 import copy
+import gc
+import weakref
 from dataclasses import replace
 
 import torch
@@ -25,6 +27,17 @@ def test_a_stored_survey_gives_the_same_model_without_a_rehearsal(monkeypatch):
     monkeypatch.setattr(survey, "rehearse", None)
     monkeypatch.setattr(survey, "Description", None)
     torch.testing.assert_close(weights(), first, rtol=0, atol=0)
+
+
+def test_a_survey_is_freed_with_its_task():
+    model, task, _ = warmed_up(blobs())
+    found = weakref.ref(survey.shared(survey.Survey, model, task))
+    gc.disable()
+    try:
+        del task
+        assert found() is None
+    finally:
+        gc.enable()
 
 
 @settings(deadline=None, derandomize=True)

@@ -53,21 +53,20 @@ class Poll(NamedTuple):
 
 class Survey:
     def __init__(self, model: Model, task: Task) -> None:
-        self.model, self.task, self.target, self.answers = model, task, task.target, task.answers
+        # The task holds its survey. Holding the task too would delay freeing both.
+        self.model, self.target, self.answers = model, task.target, task.answers
+        self.samples = [_sample_classes(source, task) for source in task.sources]
+        self.same_units, self.key = task.same_units, task.shared.get(TASK_KEY)
         self.classes, self.is_held = task.classes, can_vote(task)
         self.kind = Voters if self.is_held else Abstainers
         self.parts = math.ceil(len(task.target) / part_rows(task.classes))
-
-    @cached_property
-    def samples(self) -> list[Source]:
-        return [_sample_classes(source, self.task) for source in self.task.sources]
 
     @cached_property
     def description(self) -> Description:
         model, domains = self.model, [*(sample.rows for sample in self.samples), self.target]
         each = max(math.ceil(ROWS_TO_DESCRIBE / len(domains)), ROWS_TO_SCALE)
         seen = [model.map_rows(model.backbone_output, rows.sample(each)).cpu() for rows in domains]
-        return Description(seen, self.task.same_units)
+        return Description(seen, self.same_units)
 
     @cached_property
     def pool(self) -> Pool:
@@ -91,9 +90,9 @@ class Survey:
 
     def _stored[Found](self, name: str, find: Callable[[], Found]) -> Found:
         """No setting reaches a survey of frozen features, so one serves every experiment."""
-        if (key := self.task.shared.get(TASK_KEY)) is None:
+        if self.key is None:
             return find()
-        slot = store.slot_for("surveys", store.key_of(key, name))
+        slot = store.slot_for("surveys", store.key_of(self.key, name))
         if entry := store.find_entry(slot):
             with torch.serialization.safe_globals([Poll, Rehearsal, Weighing, slice]):
                 return torch.load(entry, weights_only=True)
