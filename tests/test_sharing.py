@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from helpers import adapted, blobs, warmed_up
 from s3dalc.core import progress
-from s3dalc.learning.task import TASK_KEY
 from s3dalc.learning.voting import survey
 from s3dalc.study.workers import Shares
 
@@ -20,12 +19,11 @@ def test_a_stored_survey_gives_the_same_model_without_a_rehearsal(monkeypatch):
     model, task, chosen = warmed_up(blobs())
 
     def weights():
-        (fresh := replace(task)).shared[TASK_KEY] = "blobs"
-        return adapted(copy.deepcopy(model), fresh, chosen)[0].state_dict()
+        return adapted(copy.deepcopy(model), replace(task, key="blobs"), chosen)[0].state_dict()
 
     first = weights()
     monkeypatch.setattr(survey, "rehearse", None)
-    monkeypatch.setattr(survey, "Description", None)
+    monkeypatch.setattr(survey, "description_of", None)
     torch.testing.assert_close(weights(), first, rtol=0, atol=0)
 
 

@@ -47,6 +47,12 @@ def test_the_range_holds_on_a_target_that_is_harder_than_any_rehearsal(noise):
     assert low <= metrics["accuracy"] <= high < 95
 
 
+def test_the_estimate_sees_classes_that_lie_beyond_the_main_components():
+    *sources, target = blobs(30, width=512, rows=2000, shift=0.1, spread=0.17)
+    metrics = S3DALC().fit(sources, target).metrics_
+    assert metrics["estimated_accuracy"] == pytest.approx(metrics["accuracy"], abs=6)
+
+
 def test_target_labels_reach_neither_the_estimate_nor_the_review():
     sources, (x, y) = with_strangers()
     blind, told = (S3DALC(**SHORT).fit(sources, target) for target in (x, (x, y[::-1])))

@@ -8,8 +8,6 @@ from torch import Tensor
 
 from s3dalc.data.rows import Rows
 
-TASK_KEY = "key"  # in `Task.shared`: a hash of the data and the code, if work may be stored
-
 
 @dataclass(frozen=True)
 class Source:
@@ -25,6 +23,7 @@ class Task:
     holdout: Rows | None = None  # more of the target's domain: predicted, never trained on
     same_units: bool = False  # true of a backbone's features, but not of a user's columns
     answers: Tensor | None = None  # the user's corrections: a class, UNKNOWN or UNLABELLED, [N]
+    key: str | None = None  # a hash of the data and the code, if shared work may be stored
     # Work that any run on this task can reuse. A changed copy of the task starts without it.
     shared: dict[object, Any] = field(default_factory=dict, init=False)
 

@@ -26,6 +26,7 @@ class Inputs:
     columns: list[str] | None = None
     holdout: Encoded | None = None  # a test list, on which the run is then scored
     answers: np.ndarray | None = None  # the user's corrections, in the order of the target's rows
+    key: str | None = None  # see `Task.key`
 
     @cached_property
     def sorted_sources(self) -> list[Encoded]:
@@ -38,7 +39,7 @@ class Inputs:
         holdout = self.holdout.rows if self.holdout else None
         same_units = self.backbone.spec is not None
         answers = None if self.answers is None else torch.from_numpy(self.answers)
-        rest = holdout, same_units, answers
+        rest = holdout, same_units, answers, self.key
         return Task(sources, self.target.rows, len(self.classes), *rest).to(self.hardware.device)
 
     def new_model(self, settings: Settings) -> Model:

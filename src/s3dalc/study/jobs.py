@@ -21,7 +21,6 @@ from s3dalc.core.store import key_of, new_entry, recall, remember, require_entry
 from s3dalc.core.tensorfile import load_tensors, save_tensors
 from s3dalc.data.catalogue.manifest import Manifest
 from s3dalc.learning import equations
-from s3dalc.learning.task import TASK_KEY
 from s3dalc.run import evaluation
 from s3dalc.run.evaluation import Curve, rounded
 from s3dalc.run.inputs import Inputs
@@ -70,8 +69,7 @@ class Jobs:
         key = key_of(run.sources_key, run.target_key, run.shift and run.settings.seed)
         if key not in _latest:
             _latest.clear()
-            _latest[key] = self.inputs(run)
-            _latest[key].task.shared[TASK_KEY] = key
+            _latest[key] = replace(self.inputs(run), key=key)
         return _latest[key]
 
     def warm_up(self, runs: Sequence[StudyRun]) -> None:

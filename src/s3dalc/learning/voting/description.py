@@ -8,21 +8,33 @@ import torch
 from torch import Tensor, nn
 
 from s3dalc.learning.scaling import KNEE, SLACK, Standardise
+from s3dalc.learning.voting.pool import Labelled
 
-WIDTH = 256
+WIDTHS = 256, 512, 1024
+KEPT_SHARE = 0.95  # of the variance between the sources' classes
 LIFT = 2.0  # a further column, so that a narrow row keeps its length when it is normalised
 
 
+def description_of(samples: list[Tensor], labels: list[Tensor], same_units: bool) -> "Description":
+    """The narrowest in which the classes show. Faint ones may lie beyond the main components."""
+    sources = list(map(Labelled, samples, labels))
+    for count in WIDTHS:
+        found = Description(samples, count, same_units)
+        if count >= samples[0].shape[1] or found.together.shows_classes(sources):
+            break
+    return found
+
+
 class Description:
-    def __init__(self, samples: list[Tensor], same_units: bool) -> None:
+    def __init__(self, samples: list[Tensor], count: int, same_units: bool) -> None:
         """`samples` holds some rows of each domain."""
         width = samples[0].shape[1]
-        self.together = Together(width, min(width, WIDTH))
+        self.together = Together(width, min(width, count))
         self.together.measure(torch.cat(samples), same_units)
         # A backbone's features have no gain of their own in each column, so the first serves twice.
         self.own = [] if same_units else [_standardiser(part, False) for part in samples]
         if self.own:
-            self.second = Components(width, min(width, WIDTH))
+            self.second = Components(width, min(width, count))
             parts = zip(self.own, samples, strict=True)
             self.second.measure(torch.cat([own(part) for own, part in parts]))
 
@@ -53,6 +65,14 @@ class Together(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         return self.components(self.standardise(self.tamed(rows)))
 
+    def shows_classes(self, sources: list[Labelled]) -> bool:
+        scaled = (self.standardise(self.tamed(source.rows)) for source in sources)
+        rows = torch.cat([part - part.mean(0) for part in scaled])
+        labels = torch.cat([source.labels for source in sources])
+        kept = rows @ nn.functional.normalize(self.components.basis, dim=0)
+        within, whole = (_between_classes(Labelled(x, labels)) for x in (kept, rows))
+        return within >= KEPT_SHARE * whole
+
     def tamed(self, rows: Tensor) -> Tensor:
         """Like a logarithm for large values, so that a change of gain matters less."""
         return (rows / self.typical).clamp(-1e30, 1e30).asinh()
@@ -71,7 +91,7 @@ class Components(nn.Module):
 
     def measure(self, sample: Tensor) -> None:
         self.centre = sample.mean(0)
-        basis = _main_components(centred := sample - self.centre)
+        basis = _main_components(centred := sample - self.centre, self.basis.shape[1])
         self.basis = basis / (centred @ basis).square().mean().sqrt().clamp(min=1e-6)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -84,11 +104,20 @@ def _standardiser(sample: Tensor, same_units: bool) -> Standardise:
     return standardise
 
 
-def _main_components(rows: Tensor) -> Tensor:
+def _between_classes(sample: Labelled) -> float:
+    """Each row times the mean of its class's other rows. Noise adds nothing to that."""
+    means, counts = sample.by_class(int(sample.labels.max()) + 1)
+    pairs = (counts**2 * means.square().sum(1)).index_add(
+        0, sample.labels, sample.rows.square().sum(1), alpha=-1
+    )
+    return float((pairs / (counts - 1).clamp(min=1)).sum())
+
+
+def _main_components(rows: Tensor, count: int) -> Tensor:
     """By subspace iteration, with its own random draws. Few columns are kept as they are."""
-    if rows.shape[1] <= WIDTH:
+    if rows.shape[1] <= count:
         return torch.eye(rows.shape[1])
-    basis = torch.randn(rows.shape[1], WIDTH, generator=torch.Generator().manual_seed(0))
+    basis = torch.randn(rows.shape[1], count, generator=torch.Generator().manual_seed(0))
     for _ in range(2):
         basis = torch.linalg.qr(rows.T @ (rows @ basis)).Q
     projected = rows @ basis

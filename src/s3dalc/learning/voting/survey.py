@@ -14,10 +14,10 @@ from torch import Tensor
 from s3dalc.core import store
 from s3dalc.core.progress import progress_bar
 from s3dalc.data.classes import UNLABELLED
-from s3dalc.data.rows import Rows
+from s3dalc.data.rows import Rows, evenly_spaced
 from s3dalc.learning.model import Model
-from s3dalc.learning.task import TASK_KEY, Source, Task
-from s3dalc.learning.voting.description import Description
+from s3dalc.learning.task import Source, Task
+from s3dalc.learning.voting.description import Description, description_of
 from s3dalc.learning.voting.neighbours import nearest, spread_answers
 from s3dalc.learning.voting.pool import MOST_CLASSES, Labelled, Pool
 from s3dalc.learning.voting.rehearsal import Rehearsal, Weighing, confidence_drop, rehearse, weigh
@@ -56,7 +56,7 @@ class Survey:
         # The task holds its survey. Holding the task too would delay freeing both.
         self.model, self.target, self.answers = model, task.target, task.answers
         self.samples = [_sample_classes(source, task) for source in task.sources]
-        self.same_units, self.key = task.same_units, task.shared.get(TASK_KEY)
+        self.same_units, self.key = task.same_units, task.key
         self.classes, self.is_held = task.classes, can_vote(task)
         self.kind = Voters if self.is_held else Abstainers
         self.parts = math.ceil(len(task.target) / part_rows(task.classes))
@@ -66,7 +66,8 @@ class Survey:
         model, domains = self.model, [*(sample.rows for sample in self.samples), self.target]
         each = max(math.ceil(ROWS_TO_DESCRIBE / len(domains)), ROWS_TO_SCALE)
         seen = [model.map_rows(model.backbone_output, rows.sample(each)).cpu() for rows in domains]
-        return Description(seen, self.same_units)
+        labels = [sample.labels[evenly_spaced(len(sample.labels), each)] for sample in self.samples]
+        return description_of(seen, labels, self.same_units)
 
     @cached_property
     def pool(self) -> Pool:
