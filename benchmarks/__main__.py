@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import CHECKOUT, describe_machine
 
-BENCHMARKS = ("encoding", "labels", "step", "sweeps", "fit", "scale", "files", "waits",
+BENCHMARKS = ("encoding", "labels", "step", "sweeps", "fit", "scale", "files", "waits", "calls",
               "precision", "fine_tuning", "paper", "accuracy", "ablation", "extremes",
               "trust")  # fmt: skip
 

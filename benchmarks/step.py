@@ -16,7 +16,7 @@ from benchmarks.measure import in_fresh_process, require_same, versus
 from benchmarks.runtimes import network
 from s3dalc.backbones.backbone import choose_backbone
 from s3dalc.core.hardware import cores, pick_hardware
-from s3dalc.core.process import keep_freed_memory, own_process
+from s3dalc.core.process import keep_large_blocks_too, own_process
 from s3dalc.data.reading import read_domain
 from s3dalc.data.rows import in_given_order
 from s3dalc.data.scan import scan
@@ -57,7 +57,6 @@ def _set_up(paths: list[str]) -> tuple[S3dalc, Task]:
 
 def ours(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
     own_process()
-    keep_freed_memory()
     method, task = _set_up(paths)
     device = method.model.hardware.device
     with torch.no_grad():
@@ -66,7 +65,9 @@ def ours(paths: list[str], untimed: int, steps: int) -> Callable[[], Any]:
         )
     prepare(method, Phase("", method.settings.adapt_steps, 1, 1))
     batches = round_batches(method, Progress(round_end=untimed + steps))
-    return _timed_part(lambda: method.step(next(batches)).sum(), untimed, steps, features)
+    method.step(next(batches))
+    keep_large_blocks_too()
+    return _timed_part(lambda: method.step(next(batches)).sum(), untimed - 1, steps, features)
 
 
 def peer(paths: list[str], untimed: int, steps: int, compiles: bool) -> Callable[[], Any]:
@@ -117,7 +118,7 @@ def _timed_part(
 
 
 def run(scratch: Path, options: Namespace) -> Iterator[str]:
-    untimed, steps = (1, 1) if pick_hardware().device.type == "cpu" else (40, 100)
+    untimed, steps = (3, 2) if pick_hardware().device.type == "cpu" else (40, 100)
     paths = write_photos(scratch / "photos", 3 * BATCH, (500, 375))
     usual, os.environ["S3DALC_STORE"] = os.environ["S3DALC_STORE"], str(scratch)
     fast = in_fresh_process(ours, paths, untimed, steps)

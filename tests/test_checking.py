@@ -20,7 +20,7 @@ from helpers import (
 )
 from s3dalc import S3DALC, InputError
 from s3dalc.data.answers import read_answers
-from s3dalc.run.checking import with_interval
+from s3dalc.run.scoring import with_interval
 
 SHORT = {"warmup_steps": 100, "adapt_steps": 60}
 

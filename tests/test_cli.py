@@ -30,6 +30,14 @@ def test_help_answers_without_torch():
     assert not re.search(r"\| +(torch|numpy|sklearn)\b", done.stderr)
 
 
+def test_score_answers_without_torch(run, tmp_path):
+    path, label = (read_csv(run / "predictions.csv")[0][name] for name in ("path", "label"))
+    (tmp_path / "told.csv").write_text(f"path,label\n{path},{label}\n")
+    done = python("-X", "importtime", "-m", "s3dalc", "score", run, tmp_path / "told.csv")
+    assert "100.0% of 1 " in done.stdout
+    assert not re.search(r"\| +torch\b", done.stderr)
+
+
 def test_the_training_core_needs_no_pipeline_package():
     modules = "s3dalc.run.fitting, s3dalc.learning.methods.s3dalc_plus"
     loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()

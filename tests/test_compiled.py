@@ -1,6 +1,7 @@
 """A wholly frozen backbone on a CPU, which OpenVINO compiles."""
 
 import pickle
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +15,11 @@ from hypothesis import strategies as st
 from helpers import python
 from networks import as_timm_computes, randomised
 from s3dalc import S3DALC, InputError
-from s3dalc.backbones import conversion, engines, hub
+from s3dalc.backbones import blobs, conversion, engines, hub
 from s3dalc.backbones.backbone import load_backbone
-from s3dalc.backbones.compiled import Compiled, core, options
+from s3dalc.backbones.compiled import Compiled, options
 from s3dalc.backbones.int8 import quantise
-from s3dalc.backbones.runtime import ops, ov
+from s3dalc.backbones.runtime import core, ops, ov
 from s3dalc.backbones.weights import identify
 from s3dalc.core import hardware
 from s3dalc.core.hardware import pick_hardware
@@ -180,3 +181,18 @@ def test_a_saved_model_names_the_fast_backbone_in_full(monkeypatch, weights):
     assert spec == identify(hub.FAST_WEIGHTS, hub.FAST_SIDE)
     assert identify("fast", 112).image_size == 112
     assert (spec.architecture.partition(".")[0], spec.image_size) in engines.SAFE_IN_INT8
+
+
+def test_a_network_that_is_loaded_early_is_used_only_if_it_is_the_one_needed(tmp_path, monkeypatch):
+    file, loads, load = randomised("test_vit3", tmp_path)[1], [], blobs._imported
+    rows = {kind: encoder_of(file, kind).encode(PIXELS[:2]) for kind in ("fp32", "int8")}
+
+    def noting_the_thread(*blob):
+        loads.append(threading.current_thread() is threading.main_thread())
+        return load(*blob)
+
+    monkeypatch.setattr(blobs, "_imported", noting_the_thread)
+    for kind, loads_in_main in [("int8", 0), ("fp32", 1)]:
+        blobs.start_loading(identify(file, 160).sha256)
+        assert torch.equal(encoder_of(file, kind).encode(PIXELS[:2]), rows[kind])
+        assert sum(loads) == loads_in_main

@@ -2,15 +2,20 @@
 
 import copy
 import gc
+import threading
+import time
 import weakref
 from dataclasses import replace
 
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import adapted, blobs, warmed_up
+from s3dalc import S3DALC
 from s3dalc.core import progress
+from s3dalc.learning import phases
 from s3dalc.learning.voting import survey
 from s3dalc.study.workers import Shares
 
@@ -63,3 +68,30 @@ def test_long_work_shows_its_progress(monkeypatch, capsys):
     adapted(*warmed_up(blobs()))
     shown = capsys.readouterr().err
     assert all(title in shown for title in ("Warm-up", "Rehearsing", "Voting", "Adaptation"))
+
+
+def test_a_survey_beside_the_warm_up_changes_nothing(monkeypatch):
+    *sources, (x, _) = blobs()
+    found = []
+    for count in (1, 2):
+        monkeypatch.setattr(phases, "cores", lambda count=count: count)
+        found.append(S3DALC(warmup_steps=60, adapt_steps=40).fit(sources, x).confidence_)
+    assert (found[0] == found[1]).all()
+
+
+def test_an_interruption_stops_a_survey_beside_the_warm_up(monkeypatch):
+    model, task, _ = warmed_up(blobs())
+    began, held = threading.Event(), []
+
+    def for_long(*_):
+        for number in range(1000):
+            began.set()
+            held.append(number)
+            yield time.sleep(0.01)
+
+    monkeypatch.setattr(phases, "cores", lambda: 2)
+    monkeypatch.setattr(survey, "rehearse", for_long)
+    with pytest.raises(KeyboardInterrupt), phases.surveying_meanwhile(model, task):
+        began.wait(60)
+        raise KeyboardInterrupt
+    assert 0 < len(held) < 1000

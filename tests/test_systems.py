@@ -99,6 +99,21 @@ def test_the_python_class_leaves_its_host_alone(domains, quick, monkeypatch):
     assert (logger.level, torch.backends.cudnn.benchmark) == (logging.CRITICAL, False)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only glibc is tuned")
+@pytest.mark.parametrize(("free", "keeps"), [(1e15, True), (1e8, False)])
+def test_fine_tuning_keeps_large_blocks_only_with_memory_to_spare(
+    domains, quick, monkeypatch, free, keeps
+):
+    tuned = {}
+    monkeypatch.setattr(process, "_is_ours", True)
+    monkeypatch.setattr(process, "_tune_malloc", tuned.update)
+    monkeypatch.setattr(process, "free_memory", lambda: free)
+    S3DALC(**quick).fit([domains / "a"], domains / "t")
+    assert not tuned
+    S3DALC(**quick, trainable=1).fit([domains / "a"], domains / "t")
+    assert (process.M_MMAP_MAX in tuned) == keeps
+
+
 def test_a_command_ends_with_its_own_last_line(run, domains):
     done = python("-m", "s3dalc", "predict", run, domains / "t", "--out", run.parent / "more.csv")
     assert "leaked" not in done.stderr

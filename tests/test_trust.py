@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from helpers import ROOT, blobs, cli, first_classes, read_csv, write_npz
 from s3dalc import S3DALC, InputError
 from s3dalc.learning.trust.judge import Chances
+from s3dalc.learning.voting import survey
 from s3dalc.run import fitting
 from s3dalc.run.advice import advise
 
@@ -51,6 +52,16 @@ def test_the_estimate_sees_classes_that_lie_beyond_the_main_components():
     *sources, target = blobs(30, width=512, rows=2000, shift=0.1, spread=0.17)
     metrics = S3DALC().fit(sources, target).metrics_
     assert metrics["estimated_accuracy"] == pytest.approx(metrics["accuracy"], abs=6)
+
+
+def test_the_range_holds_where_the_model_saw_far_more_than_the_voters(monkeypatch):
+    monkeypatch.setattr(survey, "POOL_ROWS", 0)  # which leaves 40 rows a class, as with hundreds
+    monkeypatch.setattr(survey, "PART_ROWS", 0)
+    *sources, target = blobs(10, width=200, rows=3000, shift=0.1, spread=0.2)
+    metrics = S3DALC().fit(sources, target).metrics_
+    low, high = metrics["estimated_accuracy_range"]
+    assert low <= metrics["accuracy"] <= high
+    assert "too few of the items at once" in " ".join(metrics["estimate_doubts"])
 
 
 def test_target_labels_reach_neither_the_estimate_nor_the_review():

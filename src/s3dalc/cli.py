@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 from s3dalc.config.parsing import refuse_unknown
 from s3dalc.core import outputs, sheets
 from s3dalc.core.errors import InputError, listed, plain_errors, printable, say
+from s3dalc.core.files import read_json
 from s3dalc.core.process import own_process
 from s3dalc.learning.registry import check_settings, resolve
 from s3dalc.run import runfiles
@@ -119,6 +121,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Label images, or rows of features, with a saved model."""
+    from s3dalc.backbones import blobs
     from s3dalc.data.classes import labels_to_score
     from s3dalc.data.reading import read_domain
     from s3dalc.data.scan import describe_skipped
@@ -129,9 +132,11 @@ def predict(
     inputs += domain.paths if domain.features is None else []
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_predict_output)
     outputs.require_writable_file(out, sheets.predictions_size(domain.paths))
+    with suppress(OSError, ValueError, KeyError, TypeError):  # `load_classifier` reports those
+        blobs.start_loading(read_json(run / runfiles.DESCRIPTION)["backbone"]["sha256"])
 
     from s3dalc.core.hardware import pick_hardware
-    from s3dalc.run import advice, checking, evaluation
+    from s3dalc.run import advice, evaluation, scoring
     from s3dalc.run.saving import load_classifier
 
     hardware = pick_hardware(settings.device, settings.precision).announced()
@@ -147,7 +152,7 @@ def predict(
     _conclude(f"Labelled {len(domain):,} items in {out}", out)
     own = classifier.without_corrected(domain, labels_to_score(domain, classifier.classes))
     if len(hits := evaluation.hits_of(labels.numbers[:, 0], own)):
-        _conclude(checking.describe_score(checking.with_interval(hits)), out)
+        _conclude(scoring.describe_score(scoring.with_interval(hits)), out)
 
 
 @app.command()
@@ -157,9 +162,9 @@ def score(
     answers: Annotated[Path, typer.Argument(help="RUN/sample.csv, with your answers.")],
 ) -> None:
     """Measure a run's accuracy from your labels for a random sample."""
-    from s3dalc.run import checking
+    from s3dalc.run import scoring
 
-    print(checking.describe_score(checking.score_run(run, answers)))
+    print(scoring.describe_score(scoring.score_run(run, answers)))
     print(f"That holds for the whole target if they were drawn at random, as {runfiles.SAMPLE} is.")
 
 

@@ -23,7 +23,7 @@ from s3dalc.data.labels import name_key, read_labels, without_missing
 from s3dalc.data.memory import read_images
 from s3dalc.data.reading import read_domain, read_domains, say_notes
 from s3dalc.learning.registry import check_settings, resolve, setting_names
-from s3dalc.run import advice, checking
+from s3dalc.run import advice, checking, scoring
 from s3dalc.run.classifier import Classifier
 from s3dalc.run.fitting import fit
 from s3dalc.run.labels import named
@@ -116,7 +116,7 @@ class S3DALC(ClassifierMixin, BaseEstimator):
         """From your labels for `sample_`: `accuracy` and its 95% `interval`, in percent."""
         check_is_fitted(self, "sample_")
         known = self.classifier_.classes, self.metrics_.get("corrections", {})
-        return checking.score_answers(answers, self.paths_, self._predictions, *known)
+        return scoring.score_answers(answers, self.paths_, self._predictions, *known)
 
     def paths(self, data: Any) -> list[str]:
         """The items that `predict` labels, in its order."""

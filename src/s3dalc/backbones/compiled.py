@@ -1,16 +1,12 @@
 """A frozen network that OpenVINO has compiled for this CPU. It runs without timm or its weights."""
 
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from s3dalc.backbones.runtime import ov
+from s3dalc.backbones.runtime import core, ov
 from s3dalc.core.hardware import cores
-
-core = cache(ov.Core)
 
 
 def options(floats: str) -> dict[str, Any]:
@@ -37,9 +33,12 @@ def describe_runtime() -> list[Any]:
 class Compiled:
     """From pixels to vectors. Batches have one size, so that a row's bits depend on it alone."""
 
-    def __init__(self, model: ov.CompiledModel) -> None:
-        self.model = model
+    def __init__(self, model: ov.CompiledModel, precision: str) -> None:
+        self.model, self.precision = model, precision
         self.batch_size, self.width = model.output(0).shape
+
+    def blank_row(self) -> Tensor:
+        return torch.zeros(self.width)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         request, rows = self.model.create_infer_request(), []
@@ -47,10 +46,3 @@ class Compiled:
             filled = some[torch.arange(self.batch_size) % len(some)]
             rows.append(torch.from_numpy(request.infer(filled.numpy())[0][: len(some)]))
         return torch.cat(rows)
-
-    def save(self, file: Path) -> None:
-        file.write_bytes(self.model.export_model().getbuffer())
-
-    @staticmethod
-    def load(file: Path, floats: str) -> "Compiled":
-        return Compiled(core().import_model(ov.tensor_from_file(file), "CPU", options(floats)))

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from s3dalc.backbones.compiled import Compiled, core, options
+from s3dalc.backbones.compiled import Compiled, options
 from s3dalc.backbones.int8 import quantise
-from s3dalc.backbones.runtime import ov
+from s3dalc.backbones.runtime import core, ov
 
 FLOPS_PER_BATCH, MOST_IMAGES = 30e9, 32  # enough to fill a core, and little to wait for one image
 TOLERANCES = {"fp32": 1e-3, "bf16": 0.15, "int8": 0.25}  # of the features' length
@@ -25,9 +25,11 @@ def compile_network(frozen: nn.Module, side: int, floats: str, int8: bool) -> Co
     model = _converted(frozen, probe.repeat(batch, 1, 1, 1))
     if int8 and not quantise(model):
         raise ValueError("it has no layers that int8 would speed up")
-    compiled = Compiled(core().compile_model(model, "CPU", options(floats)))
+    compiled = Compiled(
+        core().compile_model(model, "CPU", options(floats)), "int8" if int8 else floats
+    )
     error = (compiled(probe) - expected).norm() / expected.norm()
-    if not error <= TOLERANCES["int8" if int8 else floats]:
+    if not error <= TOLERANCES[compiled.precision]:
         raise ValueError(f"its features would be {error:.1%} off")
     return compiled
 

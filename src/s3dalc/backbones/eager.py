@@ -14,6 +14,7 @@ class Eager:
 
     def __init__(self, frozen: nn.Sequential, side: int, hardware: Hardware) -> None:
         self.frozen, self.hardware = frozen.to(hardware.device), hardware
+        self.side, self.precision = side, hardware.precision
         self.batch_size = max(1, IMAGES_PER_BATCH[hardware.device.type] * 224**2 // side**2)
         # The stem stays in fp32: it takes little time, and would double a ResNet's error in bf16.
         self.stem, self.rest = frozen[:1], frozen[1:]
@@ -21,6 +22,9 @@ class Eager:
             for layer in self.rest.modules():
                 if type(layer) in (nn.Linear, nn.Conv2d):
                     layer.bfloat16()
+
+    def blank_row(self) -> Tensor:
+        return self(torch.zeros(1, self.side, self.side, 3, dtype=torch.uint8))[0]
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:

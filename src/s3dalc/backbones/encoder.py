@@ -11,7 +11,6 @@ from s3dalc.backbones.eager import Eager
 from s3dalc.backbones.spec import BackboneSpec
 from s3dalc.core.errors import InputError
 from s3dalc.core.hardware import Hardware, cores, map_ahead, torch_threads
-from s3dalc.core.process import keep_freed_memory
 from s3dalc.data.rows import ImageFiles
 
 
@@ -31,13 +30,15 @@ class Encoder:
             from s3dalc.backbones.engines import compiled_network
 
             if found := compiled_network(self.spec, self.hardware, self.frozen):
-                self.encode, self.precision = found
-                self._frozen = None  # its memory is no longer needed
+                self.encode, self._frozen = found, None  # its memory is no longer needed
                 return
         if self.hardware.int8:
             raise InputError("int8 needs trainable=none. Set that, or another precision.")
         self.encode = Eager(self.frozen(), self.spec.image_size, self.hardware)
-        self.precision = self.hardware.precision
+
+    @property
+    def precision(self) -> str:
+        return self.encode.precision
 
     def frozen(self) -> nn.Sequential:
         if self._frozen is None:
@@ -59,14 +60,10 @@ class Encoder:
     @cached_property
     def blank_row(self) -> Tensor:
         """It has the shape and type of every row."""
-        if not isinstance(self.encode, Eager):
-            return torch.zeros(self.encode.width)
-        side = self.spec.image_size
-        return self.encode(torch.zeros(1, side, side, 3, dtype=torch.uint8))[0]
+        return self.encode.blank_row()
 
     def stream(self, files: ImageFiles) -> Iterator[Tensor]:
         """Each core decodes its own batches and, on a CPU, encodes them: none waits for another."""
-        keep_freed_memory()
         batches = torch.arange(len(files)).split(self.encode.batch_size) if len(files) else ()
         read = partial(files.index_select, 0)
         with torch_threads(1):

@@ -1,6 +1,7 @@
 """OpenVINO, imported so that it sends no usage data. Nothing else may import it."""
 
 import sys
+from functools import cache
 
 TELEMETRY = "openvino_telemetry"
 
@@ -15,4 +16,6 @@ finally:
     if _hosts_own:
         sys.modules[TELEMETRY] = _hosts_own
 
-__all__ = ["ops", "ov"]
+core = cache(ov.Core)
+
+__all__ = ["core", "ops", "ov"]

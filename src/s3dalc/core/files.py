@@ -20,8 +20,12 @@ ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """`hashlib.file_digest` takes small blocks, and in a thread waits for the GIL after each."""
+    found = hashlib.new(algorithm)
     with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+        while block := file.read(2**24):
+            found.update(block)
+    return found.hexdigest()
 
 
 def remove(path: Path) -> None:

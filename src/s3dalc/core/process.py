@@ -10,7 +10,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+from s3dalc.core.room import free_memory
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+SMALL_BYTES = 2**25  # the largest threshold that glibc takes
 
 _is_ours = False
 
@@ -21,6 +24,8 @@ def own_process() -> None:
     if not _is_ours:
         gc.set_threshold(100_000)
         atexit.register(_skip_the_last_collection)
+        # By default, glibc hands freed tensors back to the kernel, and the next step needs them.
+        _tune_malloc({M_MMAP_THRESHOLD: SMALL_BYTES, M_TRIM_THRESHOLD: 2 * SMALL_BYTES})
         _is_ours = True
 
 
@@ -31,12 +36,19 @@ def _skip_the_last_collection() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing activations back to the kernel, since each batch needs them again."""
-    if _is_ours and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, -1)
+def keep_large_blocks_too() -> None:
+    """That makes fine-tuning quicker, but can double its peak. So call it after a first step."""
+    if _is_ours and sys.platform == "linux":
+        import resource
+
+        if 2 * 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < free_memory():
+            _tune_malloc({M_MMAP_MAX: 0, M_TRIM_THRESHOLD: -1})
+
+
+def _tune_malloc(values: dict[int, int]) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in values.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextmanager

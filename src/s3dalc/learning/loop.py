@@ -12,6 +12,7 @@ from torch import Tensor
 
 from s3dalc.core import distributed
 from s3dalc.core.errors import InputError, say
+from s3dalc.core.process import keep_large_blocks_too
 from s3dalc.core.progress import progress_bar
 from s3dalc.learning.batches import Batch, load_batches
 from s3dalc.learning.checkpoint import Checkpoint, Progress
@@ -67,6 +68,8 @@ def train(
             for batch in round_batches(method, progress):
                 method.optimiser.factor = rate_factor(method.settings, progress.step, phase.steps)
                 progress.losses += method.step(batch).detach()
+                if progress.step == progress.round_start and batch.inputs.ndim > 2:
+                    keep_large_blocks_too()
                 progress.step += 1
                 bar.update()
                 is_scored = phase.score_steps and progress.step % phase.score_steps == 0

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,7 +14,6 @@ from s3dalc.config.settings import Settings
 from s3dalc.core import distributed
 from s3dalc.core.errors import InputError
 from s3dalc.core.hardware import Hardware, cores, torch_threads
-from s3dalc.core.process import keep_freed_memory
 from s3dalc.data.rows import in_given_order
 from s3dalc.learning.checkpoint import Checkpoint
 from s3dalc.learning.loop import Observer, Phase, train
@@ -24,6 +24,7 @@ from s3dalc.learning.scaling import Standardise
 from s3dalc.learning.stack import Stack, unstack
 from s3dalc.learning.task import Source, Task
 from s3dalc.learning.trust.assessment import Assessment, assess
+from s3dalc.learning.voting.survey import Survey, shared
 
 WARMUP_ROUNDS = 10  # only to record the loss
 ROWS_TO_CENTRE_ON = {"frozen": 4096, "fine-tuned": 128}  # per source
@@ -67,6 +68,24 @@ def warm_up(
         return rounds
 
 
+@contextmanager
+def surveying_meanwhile(model: Model, task: Task) -> Iterator[None]:
+    """A survey of frozen features needs no warm-up. `model` must not be one that is trained."""
+    has_spare_core = cores() > 1 and distributed.world_size() == 1
+    if len(model.top) or model.hardware.device.type != "cpu" or not has_spare_core:
+        yield
+        return
+    survey = shared(Survey, model, task)
+    with _training(model, model.settings), ThreadPoolExecutor(1) as thread:
+        done = thread.submit(lambda: survey.first)
+        try:
+            yield
+            done.result()
+        except BaseException:
+            survey.is_cancelled = True
+            raise
+
+
 def _features(model: Model, source: Source) -> Source:
     return Source(in_given_order(model.map_rows(model.backbone_output, source.rows)), source.labels)
 
@@ -94,7 +113,6 @@ def adapt(
         if len(runs) == 1:
             methods = [kind(model.becoming(kind.network, settings), task, settings)]
         else:
-            keep_freed_memory()
             methods = [kind(copy.deepcopy(model), task, run) for run in runs]
         trained = Stack(methods) if len(runs) > 1 else methods[0]
         rounds = train(trained, phase, checkpoint, lambda rounds: observe(apart(rounds)))
@@ -116,8 +134,6 @@ def judge(model: Model, task: Task, settings: Settings) -> Assessment:
 @contextmanager
 def _training(model: Model, settings: Settings) -> Iterator[None]:
     """Steps on cached features are too small to share. One thread also repeats on any machine."""
-    if len(model.top):
-        keep_freed_memory()
     tuned, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
     # With the model's own seed, a method's networks would start as copies of the neck.
     seed = settings.seed + 2**31

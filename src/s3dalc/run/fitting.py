@@ -12,6 +12,7 @@ from s3dalc.core.store import key_of, sweep_store
 from s3dalc.data.classes import label_numbers, unknown_classes
 from s3dalc.data.images import UnreadableError
 from s3dalc.data.reading import Domains, scan_domains
+from s3dalc.learning.phases import surveying_meanwhile
 from s3dalc.run.inputs import Inputs
 from s3dalc.run.result import Result
 from s3dalc.run.run import Run
@@ -56,7 +57,9 @@ def fit(
     )
 
     training = Training(inputs, [run], keeps_end=bool(deliver))
-    (result,) = training.adapt(training.warm_up()[0])
+    with surveying_meanwhile(inputs.new_model(run.settings), inputs.task):
+        model = training.warm_up()[0]
+    (result,) = training.adapt(model)
     result.metrics.update(
         unknown_classes=unknown_classes(given.target.labels, classes),
         shared_items=given.shared,

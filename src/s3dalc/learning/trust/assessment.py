@@ -21,6 +21,7 @@ from s3dalc.learning.voting.survey import Survey, shared
 
 MISSING_SOURCE = 1.2  # with few sources, a rehearsal is gloomier than the real run
 FAINT_LOSS = 0.5  # in a faint target, at least this share of the labels is taken to be wrong
+GLIMPSE = 0.25  # of all rows; with fewer, the voters know much less than the model
 SOURCE_ROWS = 1500
 REGION_PENALTY = 0.03  # in rows
 REACH = 0.5  # of the range, in log-odds, beyond what the two calibrations say
@@ -33,6 +34,8 @@ DOUBTS = {
     "faint": "The sources' classes hardly show in the target: it has moved very far, or most of it "
     "is of no known class.",
     "no vote": "The target has too few items for its classes, or there are too many classes.",
+    "glimpsed": "The voters saw too few of the items at once, so the model may be better than they "
+    "can tell.",
     "fine-tuned": "The backbone was trained on the sources, which flatters the rehearsals.",
 }
 
@@ -79,12 +82,15 @@ class Examiner:
         known = (self.stranger <= LIKELY) & (labels < pool.classes)
         labelled = Labelled(poll.described[known], labels[known])
         self.faintness = faintness(pool, labelled)
+        rows = len(task.target) + sum(len(source.rows) for source in task.sources)
+        self.is_glimpse = len(self.rows) + len(pool.weights) < GLIMPSE * rows
         holds = {
             "contradiction": bool(self.contradictions),
             "one source": not survey.rehearsals,
             "far": domains.lies_further(pool, labelled),
             "faint": self.faintness > LIKELY,
             "no vote": not survey.is_held,
+            "glimpsed": self.is_glimpse,
             "fine-tuned": bool(len(model.top)),
         }
         self.doubts = [why for name, why in DOUBTS.items() if holds[name]]
@@ -101,6 +107,8 @@ class Examiner:
         gaps = [float((known * (other.sigmoid() - right)).mean()) for other in (usual, rehearsed)]
         judge = self._judge(logits, right).to(model.hardware.device)
         below, above = max(0, -min(gaps)), max(0, *gaps)
+        if self.is_glimpse:  # the model may be right wherever it departs from the vote
+            above += float((known * (1 - right) * (logits.argmax(1) != self.vote.argmax(1))).mean())
         return Assessment(
             judge, below, above, self.faintness > LIKELY, self.doubts, self.contradictions
         )

@@ -45,5 +45,5 @@ def left_out_cosines(rows: Tensor, means: Tensor, own_part: Tensor) -> Tensor:
     """Each row's cosine to each mean less its own part in it, so that no row confirms itself."""
     dots, squares = rows @ means.T, rows.square().sum(1, keepdim=True)
     without = dots - own_part * squares
-    lengths = means.square().sum(1) - own_part * (dots + without)
-    return without * (lengths * squares).clamp(min=1e-12).rsqrt()
+    lengths = dots.add_(without).mul_(own_part).neg_().add_(means.square().sum(1))
+    return without.mul_(lengths.mul_(squares).clamp_(min=1e-12).rsqrt_())

@@ -21,7 +21,9 @@ def nearest(rows: Tensor, classes: int) -> Tensor:
 
 
 def smoothed(values: Tensor, near: Tensor) -> Tensor:
-    return values[near].mean(1)[near].mean(1)
+    for _ in range(2):
+        values = torch.cat([values[some].mean(1) for some in near.split(CHUNK)])
+    return values
 
 
 def spread_answers(answers: Tensor, near: Tensor, doubt: Tensor, is_new: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ It runs on the CPU, since not every device has its operations.
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +61,7 @@ class Survey:
         self.classes, self.is_held = task.classes, can_vote(task)
         self.kind = Voters if self.is_held else Abstainers
         self.parts = math.ceil(len(task.target) / part_rows(task.classes))
+        self.is_cancelled = False  # by another thread
 
     @cached_property
     def description(self) -> Description:
@@ -82,8 +84,14 @@ class Survey:
 
     @cached_property
     def rehearsals(self) -> list[Rehearsal]:
+        return self._stored("rehearsals", lambda: list(self._rehearse()))
+
+    def _rehearse(self) -> Iterator[Rehearsal]:
         rows = min(len(self.target), part_rows(self.classes))
-        return self._stored("rehearsals", lambda: list(rehearse(self.pool, rows, self.kind)))
+        for rehearsal in rehearse(self.pool, rows, self.kind):
+            if self.is_cancelled:
+                raise CancelledError
+            yield rehearsal
 
     @cached_property
     def first(self) -> Poll:
