@@ -132,7 +132,7 @@ def predict(
     inputs += domain.paths if domain.features is None else []
     outputs.require_replaceable(out, inputs, overwrite, runfiles.is_predict_output)
     outputs.require_writable_file(out, sheets.predictions_size(domain.paths))
-    with suppress(OSError, ValueError, KeyError, TypeError):  # `load_classifier` reports those
+    with suppress(Exception):  # it only saves time; `load_classifier` reports what is wrong
         blobs.start_loading(read_json(run / runfiles.DESCRIPTION)["backbone"]["sha256"])
 
     from s3dalc.core.hardware import pick_hardware

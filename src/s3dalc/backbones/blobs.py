@@ -3,6 +3,7 @@
 import platform
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ _started: dict[str, Future[Any]] = {}
 def load(weights: str, key: str, options: dict[str, Any]) -> Any:
     """OpenVINO's compiled model, or None. `weights` is the SHA-256 of the backbone's file."""
     early = _started.pop(store.key_of(key, options), None)
-    if model := early.result() if early else _imported(key, options):
+    if model := (early.result() if early else _imported(key, options)):
         _note_as_latest(weights, key, options)
     return model
 
@@ -29,6 +30,7 @@ def save(model: Any, weights: str, key: str, options: dict[str, Any]) -> None:
 def start_loading(weights: str) -> None:
     """Only torch can tell which network is needed. This guesses the same one as last time."""
     if latest := store.recall(_latest(weights)):
+        import_module("s3dalc.backbones.runtime")  # imports in two threads could cross
         _started[store.key_of(*latest)] = ThreadPoolExecutor(1).submit(_imported, *latest)
 
 

@@ -25,11 +25,10 @@ def compile_network(frozen: nn.Module, side: int, floats: str, int8: bool) -> Co
     model = _converted(frozen, probe.repeat(batch, 1, 1, 1))
     if int8 and not quantise(model):
         raise ValueError("it has no layers that int8 would speed up")
-    compiled = Compiled(
-        core().compile_model(model, "CPU", options(floats)), "int8" if int8 else floats
-    )
+    precision = "int8" if int8 else floats
+    compiled = Compiled(core().compile_model(model, "CPU", options(floats)), precision)
     error = (compiled(probe) - expected).norm() / expected.norm()
-    if not error <= TOLERANCES[compiled.precision]:
+    if not error <= TOLERANCES[precision]:
         raise ValueError(f"its features would be {error:.1%} off")
     return compiled
 
