@@ -14,7 +14,7 @@ from psutil import virtual_memory
 
 from s3dalc.core.process import own_process
 
-WORKER_BYTES = 1_500_000_000  # on a target of DomainNet's size
+WORKER_BYTES = 1_800_000_000  # on a target of DomainNet's size
 IDLE_SECONDS = 10
 
 Work = Callable[[Any], object]
