@@ -62,6 +62,8 @@ def test_the_range_holds_where_the_model_saw_far_more_than_the_voters(monkeypatc
     low, high = metrics["estimated_accuracy_range"]
     assert low <= metrics["accuracy"] <= high
     assert "too few of the items at once" in " ".join(metrics["estimate_doubts"])
+    monkeypatch.setattr(survey, "POOL_ROWS", 1700)  # under a quarter still, but 200 a class
+    assert not S3DALC(**SHORT).fit(sources, target).metrics_["estimate_doubts"]
 
 
 def test_target_labels_reach_neither_the_estimate_nor_the_review():

@@ -21,7 +21,7 @@ from s3dalc.learning.voting.survey import Survey, shared
 
 MISSING_SOURCE = 1.2  # with few sources, a rehearsal is gloomier than the real run
 FAINT_LOSS = 0.5  # in a faint target, at least this share of the labels is taken to be wrong
-GLIMPSE = 0.25  # of all rows; with fewer, the voters know much less than the model
+GLIMPSE, GLIMPSE_PER_CLASS = 0.25, 200  # a share of all rows, and a number of them
 SOURCE_ROWS = 1500
 REGION_PENALTY = 0.03  # in rows
 REACH = 0.5  # of the range, in log-odds, beyond what the two calibrations say
@@ -83,7 +83,8 @@ class Examiner:
         labelled = Labelled(poll.described[known], labels[known])
         self.faintness = faintness(pool, labelled)
         rows = len(task.target) + sum(len(source.rows) for source in task.sources)
-        self.is_glimpse = len(self.rows) + len(pool.weights) < GLIMPSE * rows
+        enough = min(GLIMPSE * rows, GLIMPSE_PER_CLASS * pool.classes)
+        self.is_glimpse = len(self.rows) + len(pool.weights) < enough
         holds = {
             "contradiction": bool(self.contradictions),
             "one source": not survey.rehearsals,
