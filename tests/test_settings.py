@@ -94,7 +94,7 @@ def test_a_key_changes_only_with_what_its_method_reads():
     assert key(method="warmup") == key(method="warmup", adapt_steps=5)
 
 
-@pytest.mark.parametrize(("gigabytes", "workers"), [(1, 1), (8, 5), (100, 16)])
+@pytest.mark.parametrize(("gigabytes", "workers"), [(1, 1), (8, 4), (100, 16)])
 def test_default_workers_fit_in_memory(monkeypatch, gigabytes, workers):
     monkeypatch.setattr("s3dalc.study.workers.cpu_count", lambda: 16)
     monkeypatch.setattr(
