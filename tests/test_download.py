@@ -1,7 +1,9 @@
 import hashlib
 import io
 import random
+import selectors
 import shutil
+import socket
 import tarfile
 import zipfile
 from dataclasses import replace
@@ -11,6 +13,7 @@ import pytest
 
 from helpers import ROOT, write_domains
 from s3dalc import InputError
+from s3dalc.backbones import hub
 from s3dalc.config.datasets import find_dataset
 from s3dalc.core import retry
 from s3dalc.data.catalogue.digits import build_digits
@@ -177,3 +180,18 @@ def test_a_later_link_cannot_turn_an_earlier_one_outwards(tmp_path):
     members = {"up": (tarfile.SYMTYPE, "here/.."), "here": (tarfile.SYMTYPE, ".")}
     unpack(write_tar(tmp_path / "a.tar", members), tmp_path / "in")
     assert (tmp_path / "in/up").resolve() == tmp_path / "in"
+
+
+def test_a_huge_timeout_in_the_environment_does_not_stop_a_backbones_download(monkeypatch):
+    def download(repository, name):
+        with selectors.DefaultSelector() as waiting:
+            ready, other = socket.socketpair()
+            waiting.register(ready, selectors.EVENT_WRITE)
+            with ready, other:
+                waiting.select(hub.constants.HF_HUB_ETAG_TIMEOUT)
+        return name
+
+    monkeypatch.setattr(hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    assert hub.hub_file("resnet18.a1_in1k", hub.WEIGHTS).name == hub.WEIGHTS[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from s3dalc.backbones.spec import HUB_PREFIX, TIMM_FILE
 from s3dalc.core.errors import InputError, listed
@@ -15,6 +15,7 @@ from s3dalc.core.retry import with_retries
 
 WEIGHTS = (TIMM_FILE, "open_clip_model.safetensors", "pytorch_model.bin")
 CONFIGS = ("config.json", "open_clip_config.json")
+LONGEST_WAIT = 86_400  # in seconds; the hub client's connections overflow on one of over 24 days
 CUT_RESNET = "resnet18_cut"  # for small, simple images, where the last layers only hurt
 CUT_RESNET_WEIGHTS = "resnet18.a1_in1k"
 FAST, FAST_WEIGHTS, FAST_SIDE = "fast", "vit_small_patch14_dinov2.lvd142m", 182
@@ -52,6 +53,7 @@ def hub_file(backbone: str, names: tuple[str, ...]) -> Path:
     if file := cached_file(backbone, names):
         return file
     repository = _repository(backbone)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     for name in names:
         try:
             return Path(with_retries(partial(hf_hub_download, repository, name), broken_link=()))
